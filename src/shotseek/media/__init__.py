@@ -1,0 +1,1 @@
+"""Files in; upright frames, shots and thumbnails out. Knows no model."""

@@ -1,0 +1,42 @@
+"""Map HDR to the ordinary pictures on which models are trained. The curves are those of ITU-R BT.2100.
+
+swscale can do this too, but takes seconds to set up for each size, and burns out real skies.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotseek.records import Floats, Pixels
+
+PQ, HLG = 16, 18  # FFmpeg's numbers for the two transfer functions
+
+_WHITE_NITS = 203  # of a sheet of paper, by ITU-R BT.2408
+_KNEE = 0.6  # light above this share of white is compressed
+_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
+_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
+
+
+def tone_map(rgb: NDArray[np.uint16], transfer: int) -> Pixels:
+    """Turn 16-bit BT.2020 RGB with a PQ or HLG transfer function into 8-bit BT.709."""
+    signal = rgb.astype(np.float32) / 65535
+    nits = _pq_nits(signal) if transfer == PQ else _hlg_nits(signal)
+    light = np.maximum(nits @ _TO_BT709.T / _WHITE_NITS, 0)
+    # One gain for all three channels, so that a bright sky keeps its colour.
+    peak = np.maximum(light.max(axis=2, keepdims=True), _KNEE)
+    excess = peak - _KNEE
+    light *= (_KNEE + excess / (1 + excess / (1 - _KNEE))) / peak
+    return np.rint(255 * light ** (1 / 2.4)).astype(np.uint8)
+
+
+def _pq_nits(signal: Floats) -> Floats:
+    power = signal ** (1 / 78.84375)
+    return 10_000 * (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578)
+
+
+def _hlg_nits(signal: Floats) -> Floats:
+    scene = np.where(
+        signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    )
+    return 1000 * scene * (scene @ _LUMINANCE)[..., None] ** 0.2
