@@ -1,0 +1,1 @@
+"""Normalise and fuse the scores of named sources, and tune their weights."""
