@@ -1,0 +1,1 @@
+"""Topics, qrels, run files and the measures that score them."""
