@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -238,7 +238,7 @@ class _GivenShots:
             # A shot too short to hold a frame takes the one that shows meanwhile.
             stand_in = showing or frame
             if self._collector.is_empty and stand_in and (frame or start < stand_in.end + _OVERRUN_SECONDS):
-                yield from self._collector.add(stand_in)
+                yield from self._collector.add(replace(stand_in, time=start))
             yield from self._collector.finish(end)
             self._begin(self._shot + 1)
         for _ in frames:  # reading on gives the true length

@@ -20,7 +20,7 @@ _TO_BT709 = np.array(
 
 def tone_map(rgb: NDArray[np.uint16], transfer: int) -> Pixels:
     """Turn 16-bit BT.2020 RGB with a PQ or HLG transfer function into 8-bit BT.709."""
-    signal = rgb.astype(np.float32) / 65535
+    signal = np.divide(rgb, 65535, dtype=np.float32)
     nits = _pq_nits(signal) if transfer == PQ else _hlg_nits(signal)
     light = np.maximum(nits @ _TO_BT709.T / _WHITE_NITS, 0)
     # One gain for all three channels, so that a bright sky keeps its colour.
@@ -32,7 +32,8 @@ def tone_map(rgb: NDArray[np.uint16], transfer: int) -> Pixels:
 
 def _pq_nits(signal: Floats) -> Floats:
     power = signal ** (1 / 78.84375)
-    return 10_000 * (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578)
+    ratio = np.divide(np.maximum(power - 0.8359375, 0), 18.8515625 - 18.6875 * power)
+    return 10_000 * np.power(ratio, 1 / 0.1593017578)
 
 
 def _hlg_nits(signal: Floats) -> Floats:

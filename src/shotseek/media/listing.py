@@ -54,18 +54,20 @@ def list_media(paths: Iterable[Path]) -> Listing:
             raise UsageError(f"{path} is not a plain file or a folder. Save the video to a file first.")
         else:
             raise UsageError(f"{path} does not exist. Check the name, and that its drive is plugged in.")
-    return Listing(tuple(map(Path, sorted(walk.files))), len(walk.passed_over - walk.files))
+    return Listing(tuple(map(Path, sorted(walk.files))), len(walk.passed_over - walk.files - walk.roots))
 
 
 class _Walk:
     def __init__(self) -> None:
         self.files: set[str] = set()
         self.passed_over: set[str] = set()
+        self.roots: set[str] = set()
         self._visited: set[str] = set()
 
     def add_tree(self, root: str) -> None:
         waiting = [] if root in self._visited else [root]
         self._visited.add(root)
+        self.roots.add(root)
         while waiting:
             for entry in self._read(waiting.pop()):
                 folder = os.path.realpath(entry) if entry.is_symlink() else entry.path

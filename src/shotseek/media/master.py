@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Literal, Self
 
@@ -62,7 +63,7 @@ def _read_collection(path: Path, _modified: int) -> dict[str, str]:
         videos = ElementTree.parse(path).iter("VideoFile")
     except (ElementTree.ParseError, OSError, ValueError) as error:
         raise FormatError(f"Cannot read {path}: {error}") from error
-    aliases = {}
+    aliases: dict[str, str] = {}
     for video in videos:
         number, stem = video.findtext("id", "").strip(), Path(video.findtext("filename", "").strip()).stem
         if number.isdigit() and stem:
@@ -73,27 +74,24 @@ def _read_collection(path: Path, _modified: int) -> dict[str, str]:
 def read_master_shots(path: Path) -> Boundaries:
     """Read V3C's four columns as seconds, or IACC's two as frames. Row n is shot n, so every row is kept."""
     lines = [(number, _split(line)) for number, line in enumerate(read_text(path).split("\n"), start=1)]
-    lines = [(number, fields) for number, fields in lines if fields and not fields[0].startswith("#")]
-    first = next((index for index, (_, fields) in enumerate(lines) if _is_data(fields)), None)
-    if first is None:
+    lines = [(number, fields) for number, fields in lines if fields and fields[0].partition(" ")[0] != "#"]
+    header_at = next((index for index, (_, fields) in enumerate(lines) if "starttime" in _names(fields)), -1)
+    header = _names(lines[header_at][1]) if header_at >= 0 else []
+    rows = lines[header_at + 1 :] if header else list(dropwhile(lambda line: not _is_row(line[1]), lines))
+    if not rows:
         raise FormatError(f"{path} holds no shots. Each row needs a first and a last frame.")
-    header = [re.sub(r"[^a-z]", "", name.lower()) for name in lines[first - 1][1]] if first else []
-    width = len(lines[first][1])
-    if "starttime" in header and "endtime" in header:
-        width, columns = len(header), (header.index("starttime"), header.index("endtime"))
-    elif width == len(_COLUMNS) and len(header) != width:
-        columns = (1, 3)
-    elif width == 2:
-        columns = (0, 1)
-    else:
+    if not header and len(rows[0][1]) == len(_COLUMNS):
+        header = list(_COLUMNS)
+    width, in_frames = len(header or rows[0][1]), not header
+    if "endtime" not in header and (header or width != 2):
         raise FormatError(
-            f"{path}, line {lines[first][0]}: expected two columns (first and last frame) "
-            f"or four named {', '.join(_COLUMNS)}."
+            f"{path}, line {rows[0][0]}: expected two columns (first and last frame) "
+            f"or four ({', '.join(_COLUMNS)})."
         )
-    in_frames = width == 2 and "starttime" not in header
+    columns = (header.index("starttime"), header.index("endtime")) if header else (0, 1)
 
     spans: list[tuple[float, float]] = []
-    for number, fields in lines[first:]:
+    for number, fields in rows:
         try:
             if len(fields) != width:
                 raise ValueError(f"expected {width} columns, found {len(fields)}")
@@ -119,9 +117,13 @@ def _split(line: str) -> list[str]:
     return fields
 
 
-def _is_data(fields: list[str]) -> bool:
+def _names(fields: list[str]) -> list[str]:
+    return [re.sub(r"[^a-z]", "", field.lower()) for field in fields]
+
+
+def _is_row(fields: list[str]) -> bool:
     """Tell a row from a header. One number is enough, as dropping a damaged row would renumber the rest."""
-    return len(fields) > 1 and any(_NUMBER.match(field) for field in fields[:2])
+    return len(fields) > 1 and any(_NUMBER.match(field) for field in fields)
 
 
 def _parse(field: str, in_frames: bool) -> float:

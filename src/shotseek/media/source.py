@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import av
 from av.container import InputContainer
@@ -17,7 +18,10 @@ from shotseek.media.pictures import check_size
 from shotseek.records import MediaInfo
 
 Heartbeat = Callable[[float], None]
-Packet = av.Packet  # type: ignore[type-arg]
+if TYPE_CHECKING:  # only PyAV's stubs are generic
+    Packet = av.Packet[Any]
+else:
+    Packet = av.Packet
 
 # With no protocol allowed, a playlist cannot lead to a URL or another file. Without the list of formats,
 # FFmpeg would show a text file as a video of a terminal.
@@ -68,13 +72,13 @@ class Source:
         self._read_error: str | None = None
         # These formats stamp packets in the order of decoding, which is not the order of display.
         self.stamps_are_display_times = not (
-            self._format == "avi" or container.format.flags & Flags.no_timestamps.value
+            self._format == "avi" or Flags.no_timestamps in Flags(container.format.flags)
         )
 
     def packets(self) -> Iterator[Packet]:
         """Read the whole file, and yield the picture's packets, with `pts` from the start of playback."""
         streams = self._container.streams
-        may_jump = bool(self._container.format.flags & Flags.ts_discont.value)
+        may_jump = Flags.ts_discont in Flags(self._container.format.flags)
         clocks = {
             stream.index: _Clock(
                 stream.time_base, self._origin, may_jump, self.rate if stream is self.video else None
@@ -144,7 +148,7 @@ class _Clock:
         self._shift = -round(origin / self._tick)
         self._step = max(round(1 / (rate * time_base)), 1) if rate else 0
         self._most_ahead = _JUMP_SECONDS / self._tick if may_jump else float("inf")
-        self._most_behind = 1 / self._tick
+        self._most_behind = (0.1 if may_jump else 1) / self._tick  # guessed stamps jitter by less
         self._last_dts: int | None = None
         self._end = 0
 
