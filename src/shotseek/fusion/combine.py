@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from shotseek.records import Floats, Indices
 
-RRF_OFFSET = 60  # the constant of Cormack, Clarke and Büttcher, SIGIR 2009
-
 
 def bounds(scores: Floats) -> tuple[float, float]:
     """Return the lowest and highest score. Unless low < high, the source tells no shots apart."""
@@ -41,8 +39,13 @@ def reciprocal_ranks(scores: Floats, depth: int = 1000) -> Floats:
     best = scores[top_rows(scores, depth)]
     rows = np.flatnonzero((scores >= best[-1]) & (scores > low))
     credit = np.where(np.isnan(scores), scores, np.float32(0))
-    credit[rows] = 1 / (RRF_OFFSET + 1 + np.searchsorted(-best, -scores[rows]))
+    credit[rows] = rank_credit(1 + np.searchsorted(-best, -scores[rows]))
     return credit
+
+
+def rank_credit(ranks: Indices) -> Floats:
+    """Return what reciprocal rank fusion gives ranks from 1 (Cormack, Clarke and Büttcher, SIGIR 2009)."""
+    return (1 / (60 + ranks)).astype(np.float32)
 
 
 def weighted_sum(scaled: Sequence[Floats], weights: Sequence[float | Floats]) -> Floats:
