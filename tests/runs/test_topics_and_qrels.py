@@ -26,7 +26,7 @@ def test_every_real_topic_file(shared):
     "text",
     [
         "0731 2 men: a duet\nq2 a dog",
-        "\ufeff0731  2 men: a duet \r\n\r\nq2\ta dog\r\n",
+        "\ufeff0731  2 men: a duet \r\n\r\n\ufeffq2\ta dog\r\n",
         "0731. 2 men: a duet\nq2.a dog\n",
         "0731: 2 men: a duet\nq2 :a dog\n",
         "0731 Find shots of 2 men: a duet\n  q2 find shots of a dog\n",

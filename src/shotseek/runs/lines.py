@@ -9,7 +9,7 @@ from shotseek.files import PathLike
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """Yield each line that is not blank, stripped, with the number that an editor shows for it."""
     for number, line in enumerate(text.split("\n"), start=1):
-        if stripped := line.strip():
+        if stripped := line.removeprefix("\ufeff").strip():  # joined files keep their byte-order marks
             yield number, stripped
 
 
