@@ -45,6 +45,10 @@ def test_fast_motion_is_no_cut(tmp_path, repeats):
     assert cuts_in(tmp_path, [picture for picture in pan(1, 30, speed=25) for _ in range(repeats)]) == []
 
 
+def test_a_cut_into_fast_motion(tmp_path):
+    assert cuts_in(tmp_path, pan(1, 20) + pan(2, 20, speed=20)) == [20]
+
+
 def test_a_dissolve_is_one_cut(tmp_path):
     [cut] = cuts_in(tmp_path, [scene(1)] * 30 + blend(scene(1), scene(2), 20) + [scene(2)] * 30)
     assert 30 <= cut < 50

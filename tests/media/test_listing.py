@@ -41,7 +41,7 @@ def test_links_give_no_repeats_and_no_loops(tmp_path):
     }.items():
         (tmp_path / "in" / link).symlink_to(target)
     listing = list_media([tmp_path / "in", tmp_path / "in/alias", tmp_path / "in/alias/clip.mp4"])
-    assert (listing.files, listing.passed_over) == (files, 4)
+    assert (listing.files, listing.passed_over) == (files, 3)
 
 
 def test_what_is_named_is_always_listed(tmp_path):

@@ -10,8 +10,10 @@ from shotseek.media.frame import BLANK_CONTRAST, Frame
 from shotseek.records import Floats
 
 _LEAST_DISTANCE = 12  # between pictures of different shots
-_MOST_CORRELATION = 0.85  # between them; above it, only the light has changed
+_SAME_THING = 0.85  # a correlation above which only the light has changed
+_UNRELATED = 0.2  # a correlation that motion seldom gets down to
 _STANDS_OUT = 2  # a cut is this many times the steps around it, which is how motion is told apart
+_JITTER = 2  # added to those steps, as small ones vary more
 _NEIGHBOURS = 3  # steps on each side
 _FLASH_SECONDS = 0.2  # a picture that comes back this soon was never cut away from
 _SHORTEST_SHOT_SECONDS = 0.09
@@ -76,24 +78,28 @@ class _Window:
         step = self._steps[_AHEAD]
         if step < _LEAST_DISTANCE:
             return False
-        # The second largest, since the largest may be another cut, and small ones may be repeated frames.
-        around = sorted(
-            self._steps[_AHEAD + offset] for offset in range(-_NEIGHBOURS, _NEIGHBOURS + 1) if offset
+        correlation = _correlation(self._sketch(-1), self._sketch(0))
+        return correlation < _SAME_THING and self._stands_out(step, correlation) and not self._is_flash(step)
+
+    def _stands_out(self, step: float, correlation: float) -> bool:
+        before, after = (
+            [self._steps[_AHEAD + side * offset] for offset in range(1, _NEIGHBOURS + 1)] for side in (-1, 1)
         )
-        if step < _STANDS_OUT * around[-2] or not _differ(self._sketch(-1), self._sketch(0)):
-            return False
+        *_, second, largest = sorted(before + after)
+        if correlation < _UNRELATED and step > largest:
+            motion = min(
+                max(before), max(after), second
+            )  # a cut into or out of fast motion has one calm side
+        else:
+            motion = second  # the largest may be another cut, and small ones may be repeated frames
+        return step >= _STANDS_OUT * (motion + _JITTER)
+
+    def _is_flash(self, step: float) -> bool:
         now = self._times[_AHEAD]
-        near = [
-            offset
-            for offset in range(-_AHEAD, _AHEAD)
-            if abs(self._times[_AHEAD + offset] - now) <= _FLASH_SECONDS
-        ]
-        across = [(before, 0) for before in near if before < -1] + [
-            (-1, after) for after in near if after > 0
-        ]
-        return all(
-            _distance(self._sketch(before), self._sketch(after)) > step / 2 for before, after in across
-        )
+        near = [index - _AHEAD for index, time in enumerate(self._times) if abs(time - now) <= _FLASH_SECONDS]
+        across = [(offset, 0) if offset < 0 else (-1, offset) for offset in near if offset not in (-1, 0)]
+        pairs = [(self._sketch(before), self._sketch(after)) for before, after in across]
+        return any(_distance(a, b) < step / 3 or _correlation(a, b) >= _SAME_THING for a, b in pairs)
 
     def is_dissolve(self) -> bool:
         """Whether this frame is an even mix of two different pictures, as no moving picture is."""
@@ -105,7 +111,7 @@ class _Window:
             if (
                 distance >= _LEAST_DISTANCE
                 and _distance(self._sketch(0), (before + after) / 2) < _BLEND_ERROR * distance
-                and _differ(before, after)
+                and _correlation(before, after) < _SAME_THING
             ):
                 return True
         return False
@@ -118,7 +124,7 @@ def _distance(a: Floats, b: Floats) -> float:
     return float(np.abs(a - b).sum()) / a.size
 
 
-def _differ(a: Floats, b: Floats) -> bool:
-    """Tell whether two sketches show different things, and not one thing in different light."""
+def _correlation(a: Floats, b: Floats) -> float:
+    """Return how alike two sketches are whatever their light: 1 for the same thing, 0 if either is flat."""
     a, b = a - a.mean(axis=(0, 1)), b - b.mean(axis=(0, 1))
-    return bool(np.vdot(a, b) < _MOST_CORRELATION * (np.linalg.norm(a) * np.linalg.norm(b) + a.size))
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + a.size))
