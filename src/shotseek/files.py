@@ -43,8 +43,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    """Write UTF-8 text. A device or a pipe, such as /dev/stdout, is written to and not replaced."""
+    """Write UTF-8 text, gzipped for a `.gz` path. A device or a pipe is written to and not replaced."""
     target = Path(path)
     is_stream = target.exists() and not target.is_file()
     with target.open("wb") if is_stream else replacing(target) as file:
-        file.write(text.encode())
+        file.write(gzip.compress(text.encode(), mtime=0) if target.suffix == ".gz" else text.encode())

@@ -1,8 +1,11 @@
 """Small frozen records that cross packages. Times are seconds from the start of playback."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,15 @@ Pixels = NDArray[np.uint8]
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
+
+Unit = Literal["shot", "video"]
+"""What a search ranks."""
+
+Method = Literal["minmax", "rrf"]
+"""How sources are put on one scale: by their range, or by reciprocal rank."""
+
+Pooling = Literal["weighted", "best", "mean"]
+"""How the frames of a shot or a video make one score."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +73,129 @@ class MediaInfo:
     timecode: str | None = None  # of the first frame, as the camera wrote it
     recorded: str | None = None  # ISO 8601
     audio: tuple[str, ...] = ()  # the channel layout of each track
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object in one frame."""
+
+    label: int  # its place in the model's labels
+    score: float
+    box: tuple[float, float, float, float]  # left, top, right, bottom, as shares of the frame
+
+
+Rows = Mapping[str, NDArray[Any]]
+"""What a pass makes of one video: named columns of one length, in the order of the shots.
+
+Every pass gives `shot` (from 0), `time`, and the `start` and `end` of the stretch that the frame stands for.
+Unknown times are NaN.
+"""
+
+
+@dataclass(frozen=True)
+class PassInfo:
+    """What made a pass's rows. `name` is also the name of the source that searches them."""
+
+    name: str
+    kind: Literal["vectors", "objects"]
+    spec: str
+    revision: str
+    card: str  # the model's preprocessing and outputs, as JSON
+    imported: bool = False
+
+
+@dataclass(frozen=True)
+class Shot:
+    """`start` and `end` are None for imported shots that came without times."""
+
+    shot_id: str
+    video_id: str
+    start: float | None
+    end: float | None
+    thumbnail: Path | None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One shot or video in a ranking.
+
+    `time` is that of the best frame, which stands for `match_start` to `match_end`: in a long shot these
+    are the matching seconds. `sources` holds what each source added to `score`, and `raw` what each gave
+    before scaling, such as an encoder's cosine.
+    """
+
+    rank: int
+    shot_id: str
+    video_id: str
+    path: Path | None
+    start: float | None
+    end: float | None
+    time: float | None
+    match_start: float | None
+    match_end: float | None
+    score: float
+    sources: dict[str, float]
+    raw: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """How indexing left one file. `frames` counts the samples of the library's first encoder."""
+
+    path: Path
+    video_id: str
+    status: Literal["ok", "partial", "failed"]
+    duration: float | None
+    shots: int
+    frames: int
+    problem: str | None
+    changed: bool  # False where the library already held everything
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    files: tuple[FileReport, ...]
+    passed_over: int  # files and folders that are not footage
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    sources: tuple[str, ...]
+    videos: int
+    shots: int
+    frames: int
+    skipped: tuple[str, ...]  # a sentence for each unusable vector or picture
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    name: str
+    spec: str
+    revision: str
+    videos: int
+    frames: int
+    unfinished: int  # videos that still wait for it
+
+
+@dataclass(frozen=True)
+class Status:
+    """What a library holds. `problems` gives the cause for each partial or failed file."""
+
+    videos: int
+    shots: int
+    seconds: float
+    pending: int
+    offline: int  # videos whose file is not there now
+    folders: dict[str, int]
+    sources: tuple[SourceStatus, ...]
+    problems: dict[str, str]
+    settings: dict[str, Any]
+
+
+Progress = Callable[[str, float, float], None]
+"""Called with a stage's name, all the work that it has, and the work done since the last call."""
+
+
+def known(seconds: float) -> float | None:
+    """A stored time as users see it: to the microsecond, or None where it is not known."""
+    return None if math.isnan(seconds) else round(float(seconds), 6)

@@ -159,7 +159,7 @@ def test_info_keeps_what_an_export_needs(tmp_path):
 def test_heartbeat_follows_the_file(clip):
     beats = []
     list(decode(clip, Boundaries(((0, 1),)), [], heartbeat=beats.append))
-    assert (len(beats), beats[-1]) == (200, pytest.approx(8))
+    assert (len(beats), beats[-1]) == (200, pytest.approx(1, abs=0.1))
     assert beats == sorted(beats)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from shotseek.errors import UsageError
 from shotseek.fusion.combine import min_max, rank_credit, top_rows, weighted_sum
 from shotseek.fusion.topic_scores import IdList, TopicScores
-from shotseek.fusion.weights import Method, Weights
-from shotseek.records import Floats
+from shotseek.fusion.weights import Weights
+from shotseek.records import Floats, Method
 from shotseek.runs.run import DEPTH, Ranking, Run
 from shotseek.runs.topics import match_topics
 

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from shotseek.errors import FormatError, UsageError
 from shotseek.files import PathLike, read_text, write_text
-
-Method = Literal["minmax", "rrf"]
-Unit = Literal["shot", "video"]
+from shotseek.records import Method, Unit
 
 _MOST = 1_000_000  # far beyond any use, and safe to add up as float32
 _EXAMPLE = '{"weights": {"first": 1.0, "second": 0.4}}'

@@ -62,7 +62,7 @@ def decode(
     """Yield samples as decoding goes, in time order for each request, and last a `Decoded`.
 
     Each shot of a picture gives each request at least one sample. `threads` is for the decoder, with 0 for
-    one on each core. `heartbeat` is called with the seconds reached as packets are read. A file of which
+    one on each core. `heartbeat` is called at each packet with the share of the file read. A file of which
     nothing is readable raises `MediaError`.
     """
     if is_still(path):

@@ -87,6 +87,7 @@ class Source:
             if stream.time_base
         }
         subtitles = {stream.index for stream in streams.subtitles}
+        size = self._container.size or 1
         video_index = self.video.index if self.video else None
         try:
             for packet in self._container.demux():
@@ -104,7 +105,7 @@ class Source:
                     self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
                     yield packet
                 if self._heartbeat:
-                    self._heartbeat(self.reached)
+                    self._heartbeat(max(packet.pos or 0, 0) / size)
         except (av.FFmpegError, OSError) as error:
             self._read_error = error.strerror
 

@@ -1,16 +1,14 @@
 """Write six-column and XML run files."""
 
-import gzip
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
 from shotseek.errors import UsageError
-from shotseek.files import PathLike, replacing, write_text
+from shotseek.files import PathLike, write_text
 from shotseek.runs.reading import XML_ROOT, XML_RUN, XML_TOPIC
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.submission import Submission, is_word
@@ -32,11 +30,7 @@ def write_run(
             raise UsageError(f"Cannot write topic {topic} to {path}: {problem}.")
     lines = _xml if format == "xml" else _columns
     text = "".join(f"{line}\n" for line in lines(run, submission or Submission()))
-    if Path(path).suffix == ".gz":
-        with replacing(path) as file:
-            file.write(gzip.compress(text.encode(), mtime=0))
-    else:
-        write_text(path, text)
+    write_text(path, text)
 
 
 def _unwritable(topic: str, ranking: Ranking) -> str | None:

@@ -1,0 +1,124 @@
+"""Fuse the sources' answers to one query, and find the best rows exactly."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from shotseek.avs.source import Scores
+from shotseek.fusion.combine import min_max, reciprocal_ranks, top_rows, weighted_sum
+from shotseek.records import Floats, Indices, Method
+
+_RRF_DEPTH = 1000
+_LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
+_AGREEMENT_ROWS = 400
+_AGREEMENT_POWER = 3
+
+
+class Fusion:
+    """The weighted sum of the sources' scaled scores. Without `weights`, it chooses its own."""
+
+    def __init__(
+        self, answers: Mapping[str, Scores], weights: Mapping[str, float] | None, method: Method
+    ) -> None:
+        self.answers = answers
+        self._scales = {
+            name: (_Ranks if method == "rrf" else _Range)(answer) for name, answer in answers.items()
+        }
+        # A source that tells no rows apart has no say, unless none does.
+        names = [name for name, scale in self._scales.items() if scale.varies] or list(answers)[:1]
+        self.weights = (
+            {name: weights[name] for name in names}
+            if weights
+            else _untuned({name: answers[name] for name in names})
+        )
+
+    def best(self, k: int) -> tuple[Indices, Floats]:
+        """The `k` best of the rows that some source has seen, and their scores."""
+        weights = list(self.weights.values())
+        ceiling = weighted_sum([self._scales[name].ceiling() for name in self.weights], weights)
+        first, *others = (self.answers[name].ceiling for name in self.weights)
+        unseen = np.flatnonzero(np.isnan(first))
+        for other in others:
+            unseen = unseen[np.isnan(other[unseen])]
+        ceiling[unseen] = np.nan
+        return best_rows(ceiling, lambda rows: weighted_sum(self._scaled(rows), weights), k)
+
+    def shares(self, rows: Indices, scores: Floats) -> dict[str, Floats]:
+        """What each source adds to the rows' scores. For a row that it has not seen, the others stand in."""
+        mean = scores / np.float32(sum(self.weights.values()))
+        return {
+            name: np.where(np.isnan(scaled), mean, scaled) * np.float32(weight)
+            for (name, weight), scaled in zip(self.weights.items(), self._scaled(rows), strict=True)
+        }
+
+    def _scaled(self, rows: Indices) -> list[Floats]:
+        return [self._scales[name].exact(rows) for name in self.weights]
+
+
+def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tuple[Indices, Floats]:
+    """The `k` rows with the highest exact scores, best first, scoring only those whose ceiling allows it."""
+    rows = top_rows(ceiling, k + 32)
+    scores = exact(rows)
+    if len(rows) > k and ceiling[rows[-1]] >= (bar := np.partition(scores, -k)[-k]):
+        others = np.setdiff1d(np.flatnonzero(ceiling >= bar), rows, assume_unique=True)
+        rows, scores = np.concatenate([rows, others]), np.concatenate([scores, exact(others)])
+    order = np.lexsort((rows, -scores))[:k]
+    return rows[order], scores[order]
+
+
+class _Range:
+    """Min-max scaling over the whole scope."""
+
+    def __init__(self, answer: Scores) -> None:
+        self._answer = answer
+        self._high = float(best_rows(answer.ceiling, answer.exact, 1)[1].max(initial=-np.inf))
+        self._low = float(answer.exact(top_rows(-answer.ceiling, _LOWEST_ROWS)).min(initial=np.inf))
+        self.varies = self._low < self._high
+
+    def ceiling(self) -> Floats:
+        return min_max(self._answer.ceiling, self._low, self._high)
+
+    def exact(self, rows: Indices) -> Floats:
+        return min_max(self._answer.exact(rows), self._low, self._high)
+
+
+class _Ranks:
+    """Reciprocal ranks, which are exact for every row at once."""
+
+    def __init__(self, answer: Scores) -> None:
+        rows, scores = best_rows(answer.ceiling, answer.exact, _RRF_DEPTH + 1)
+        known = np.where(np.isnan(answer.ceiling), np.float32(np.nan), scores.min(initial=np.inf))
+        known[rows] = scores
+        self._credit = reciprocal_ranks(known, _RRF_DEPTH)
+        self.varies = bool(np.nanmax(self._credit, initial=0))
+
+    def ceiling(self) -> Floats:
+        return self._credit
+
+    def exact(self, rows: Indices) -> Floats:
+        return self._credit[rows]
+
+
+def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
+    """Weights that need no judgments, and under which a weak source does no harm.
+
+    The first source has weight 1. Another encoder counts by how well it agrees with the first on this query:
+    two good encoders agree closely, while a useless one agrees with nothing and drops out.
+    """
+    (leader, first), *others = answers.items()
+    weights = {leader: 1.0}
+    if not others:
+        return weights
+    rows = np.unique(np.linspace(0, len(first.ceiling) - 1, _AGREEMENT_ROWS).astype(np.intp))
+    lead = first.exact(rows)
+    for name, answer in others:
+        weights[name] = answer.weight or _agreement(lead, answer.exact(rows)) ** _AGREEMENT_POWER
+    return {name: weight for name, weight in weights.items() if weight}
+
+
+def _agreement(first: Floats, second: Floats) -> float:
+    """The correlation on the rows that both have seen, or 0 if negative. With too few such rows, 1."""
+    both = ~np.isnan(first + second)
+    if both.sum() < 3 or not (np.ptp(first[both]) and np.ptp(second[both])):
+        return 1.0
+    return max(float(np.corrcoef(first[both], second[both])[0, 1]), 0.0)

@@ -1,0 +1,59 @@
+"""The shots or videos that a search ranks, each with a row number."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from shotseek.errors import UsageError
+from shotseek.records import Indices, Unit
+from shotseek.store.catalogue import Video, split_shot_id
+from shotseek.store.snapshot import Snapshot
+
+
+class Scope:
+    """Rows follow the order of video ids, so they do not depend on the order of indexing."""
+
+    def __init__(self, snapshot: Snapshot, by: Unit, folders: Sequence[Path]) -> None:
+        if by not in ("shot", "video"):
+            raise UsageError(f"A search ranks by shot or by video, not by {by!r}.")
+        self.snapshot, self.by, self.folders = snapshot, by, folders
+        listed = list(snapshot.videos.values())
+        for folder in folders:
+            if not any(video.is_within(folder) for video in listed):
+                raise UsageError(
+                    f"The library has no video in {folder}. `shotseek status` lists its folders."
+                )
+        if folders:
+            listed = [video for video in listed if any(map(video.is_within, folders))]
+        self.listed = listed
+        """Every video here, even those that are pending or have failed."""
+        self.videos = [video for video in listed if len(video.shots)]
+        self.first_rows = [0, *accumulate(len(video.shots) if by == "shot" else 1 for video in self.videos)]
+        self.size = self.first_rows[-1]
+        self._places = {video.id: place for place, video in enumerate(self.videos)}
+
+    def locate(self, row: int) -> tuple[Video, int]:
+        """A row's video, and its shot there from 0."""
+        place = bisect_right(self.first_rows, row) - 1
+        return self.videos[place], row - self.first_rows[place]
+
+    def id_of(self, row: int) -> str:
+        video, shot = self.locate(row)
+        return video.shot_id(shot) if self.by == "shot" else video.id
+
+    def ids_of(self, rows: Indices) -> list[str]:
+        return list(map(self.id_of, rows.tolist()))
+
+    def row_of(self, name: str) -> int | None:
+        video_id, shot = (split_shot_id(name) or ("", 0)) if self.by == "shot" else (name, 0)
+        place = self._places.get(video_id)
+        if place is None or shot >= len(self.videos[place].shots):
+            return None
+        return self.first_rows[place] + shot
+
+    def unfinished(self, source: str) -> int:
+        return self.snapshot.unfinished(source, self.listed)
+
+    def describe(self) -> str:
+        return "folder " + ", ".join(map(str, self.folders)) if self.folders else "library"

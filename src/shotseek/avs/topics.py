@@ -1,0 +1,110 @@
+"""Search for a file of topics: as a run, or as the scores on which weights are tuned."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shotseek.avs.searcher import Search
+from shotseek.avs.source import Query
+from shotseek.errors import ShotseekWarning
+from shotseek.files import replacing
+from shotseek.fusion.topic_scores import TopicScores
+from shotseek.fusion.weights import Weights
+from shotseek.models.checkpoint import cache_folder, digest
+from shotseek.records import Floats
+from shotseek.runs.run import Ranking, Run
+
+_CACHE_BYTES = 16 << 30
+_SCORES_VERSION = 1  # raise it when a source's scores change
+
+
+def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
+    """Rank every topic. They share their scans, so each is charged an equal part of the time."""
+    if failed := [video.id for video in search.scope.listed if video.status == "failed"]:
+        message = f"The run leaves out {len(failed):,} videos that failed to index, such as {failed[0]}."
+        warnings.warn(message, ShotseekWarning, stacklevel=3)
+    started = time.perf_counter()
+    found = [
+        (search.scope.ids_of(ranked.rows), ranked.scores.tolist())
+        for ranked in search.rank([Query(text) for text in topics.values()], k)
+    ]
+    seconds = (time.perf_counter() - started) / max(len(topics), 1)
+    if not any(ids for ids, _ in found):
+        search.require_text()
+    return Run({topic: Ranking(*hits, seconds) for topic, hits in zip(topics, found, strict=True)})
+
+
+def describe_search(search: Search) -> dict[str, Any]:
+    """Everything but the topics that decides a search's results."""
+    scope, snapshot = search.scope, search.scope.snapshot
+    sources = {}
+    for name in search.sources:
+        info, finished = snapshot.passes[name], snapshot.finished[name]
+        sources[name] = {
+            "spec": info.spec,
+            "revision": info.revision,
+            "imported": info.imported,
+            "frames": sorted({finished[video.id].stamp for video in scope.videos if video.id in finished}),
+            "unfinished_videos": scope.unfinished(name),
+        }
+    return {
+        "library": str(snapshot.folder),
+        "by": scope.by,
+        "in": list(map(str, scope.folders)),
+        "videos": len(scope.videos),
+        "ranked": scope.size,
+        "sources": sources,
+        "weights": asdict(search.weights) if search.weights else None,
+        "expansions": [],
+        "settings": search.settings.model_dump(mode="json"),
+    }
+
+
+def tuned_weights(search: Search, weights: Mapping[str, float]) -> Weights:
+    revisions = {name: search.scope.snapshot.passes[name].revision for name in weights}
+    return Weights(weights, "minmax", search.scope.describe(), search.scope.by, revisions)
+
+
+def topic_scores(search: Search, topics: Mapping[str, str]) -> Iterator[TopicScores]:
+    """Each source's exact score for every row. They are cached, since people tune again and again."""
+    folder = cache_folder() / "scores"
+    keys = {name: _source_key(search, name) for name in search.sources}
+    for batch in search.batches(list(topics)):
+        scores: dict[str, dict[str, Floats]] = {topic: {} for topic in batch}
+        for name, source in search.sources.items():
+            files = {topic: folder / f"{digest(keys[name] + topics[topic])}.npy" for topic in batch}
+            missing = [topic for topic in batch if not files[topic].exists()]
+            answers = source.scan([Query(topics[topic]) for topic in missing], exactly=True)
+            for topic, answer in zip(missing, answers, strict=True):
+                with replacing(files[topic]) as file:
+                    np.save(file, answer.ceiling if answer else np.empty(0, np.float32))
+            for topic, cached in files.items():
+                cached.touch()
+                if len(values := np.load(cached)):
+                    scores[topic][name] = values
+        yield from (TopicScores(topic, sources, search.scope) for topic, sources in scores.items())
+    _trim(folder)
+
+
+def _source_key(search: Search, name: str) -> str:
+    """A segment never changes, so the places of a source's rows identify their content."""
+    scope, finished = search.scope, search.scope.snapshot.finished[name]
+    places = [(video.id, len(video.shots), finished.get(video.id)) for video in scope.videos]
+    settings = search.settings
+    return digest(f"{_SCORES_VERSION} {name} {scope.by} {settings.pooling} {settings.precision} {places}")
+
+
+def _trim(folder: Path) -> None:
+    """Drop the scores that were used longest ago."""
+    total = 0
+    for status, file in sorted(
+        ((file.stat(), file) for file in folder.glob("*.npy")), key=lambda pair: -pair[0].st_mtime
+    ):
+        total += status.st_size
+        if total > _CACHE_BYTES:
+            file.unlink(missing_ok=True)

@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+LibraryFolder = Annotated[
+    Path | None,
+    Option("--library", "-l", metavar="DIR", help="The library. Default: $SHOTSEEK_LIBRARY, or .shotseek"),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="default, gpu or paper.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[
+    Literal["auto", "half", "float32"] | None, Option(help="half leaves out int8; float32 is plain torch.")
+]
+Encoders = Annotated[
+    list[str] | None, Option("--encoder", metavar="SPEC", help="An encoder. Repeat for more.")
+]
+Passes = Annotated[str | None, Option("--with", metavar="PASSES", help="Further passes: objects.")]
+
+By = Annotated[Literal["shot", "video"], Option(help="What to rank.")]
+Within = Annotated[
+    list[Path] | None, Option("--in", metavar="FOLDER", help="Only the videos in this folder.")
+]
+WeightsFile = Annotated[Path | None, Option("--weights", metavar="FILE", help="Weights from `tune`.")]
+Depth = Annotated[int, Option("-k", metavar="N", min=1, help="How many hits.")]
+Pooling = Annotated[Literal["weighted", "best", "mean"] | None, Option(help="How frames make one score.")]
+Fusion = Annotated[Literal["minmax", "rrf"] | None, Option(help="How sources are put on one scale.")]
+AllowPartial = Annotated[bool, Option("--allow-partial", help="Go on although indexing is unfinished.")]
+
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Qrels = Annotated[list[Path], Option(metavar="FILE", help="Judgments. Repeat for several years.")]
+Format = Annotated[
+    Literal["trec", "xml"] | None, Option(help="Default: xml for a .xml file, otherwise trec.")
+]
+Team = Annotated[str | None, Option(help="XML: the team's id.")]
+Priority = Annotated[int | None, Option(help="XML: 1 is judged first.")]
+RunClass = Annotated[str | None, Option("--class", help="XML: F automatic, M manual, R relevance feedback.")]
+Task = Annotated[str | None, Option(help="XML: M main, P progress.")]
+TrainingType = Annotated[str | None, Option(help="XML: A, D, E or F.")]
+Novelty = Annotated[str | None, Option(help="XML: C common, N novelty.")]
+Description = Annotated[str | None, Option(help="XML: one line on the run.")]
+Tag = Annotated[str | None, Option(help="Six columns: the last column.")]
+TopicPrefix = Annotated[str | None, Option(help="Six columns: put before each topic id. NIST's qrels use 1.")]
+
+
+def split(passes: str | None) -> list[str] | None:
+    return passes.replace(",", " ").split() if passes else None

@@ -1,0 +1,84 @@
+"""Every setting and its default, and the presets and files that override them."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from shotseek.errors import FormatError, UsageError
+from shotseek.files import PathLike, read_text
+from shotseek.records import Method, Pooling, Sampling
+
+_PRESETS = Path(__file__).with_name("presets")
+
+
+class Settings(BaseModel):
+    """docs/settings.md describes each."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    encoders: tuple[str, ...] = Field(("hf:google/siglip2-base-patch16-224",), min_length=1)
+    passes: tuple[Literal["objects"], ...] = ()
+    detector: str = "hf:facebook/detr-resnet-50"
+    shots: str = "detect"
+    frame_seconds: float = Field(2.0, gt=0)
+    frame_every: int = Field(0, ge=0)
+    object_seconds: float = Field(6.0, gt=0)
+
+    pooling: Pooling = "weighted"
+    fusion: Method = "minmax"
+
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    precision: Literal["auto", "half", "float32"] = "auto"
+    decoders: int = Field(0, ge=0)
+    stall_seconds: float = Field(60.0, gt=0)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.frame_seconds, self.frame_every or None)
+
+
+MACHINE_SETTINGS = frozenset({"device", "precision", "decoders", "stall_seconds"})
+"""These belong to a machine, so a library does not remember them."""
+
+
+def gather(preset: str | None, config: PathLike | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a user has named: options override the config file, which overrides the preset."""
+    named: dict[str, Any] = {}
+    if preset is not None:
+        known = sorted(file.stem for file in _PRESETS.glob("*.toml"))
+        if preset not in known:
+            raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(known)}.")
+        named |= _read(_PRESETS / f"{preset}.toml")
+    if config is not None:
+        named |= _read(config)
+    named |= {name: _plain(value) for name, value in options.items() if value is not None}
+    return validated(named).model_dump(mode="json", exclude_unset=True)
+
+
+def validated(values: Mapping[str, Any], where: str = "") -> Settings:
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = first["loc"][0]
+        if first["type"] == "extra_forbidden":
+            known = ", ".join(Settings.model_fields)
+            raise UsageError(f"{where}There is no setting {name!r}. The settings are {known}.") from None
+        raise UsageError(f"{where}{name} cannot be {first['input']!r}. {first['msg']}.") from None
+
+
+def _read(path: PathLike) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise FormatError(f"{path} is not valid TOML: {error}") from error
+    validated(values, f"{path}: ")
+    return values
+
+
+def _plain(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,150 @@
+"""Decode many files at once in processes that can be killed, feeding one bounded queue."""
+
+import math
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from shotseek.errors import MediaError, ShotseekError
+from shotseek.machine import cores
+from shotseek.media.decode import Decoded, Sample
+from shotseek.media.master import Boundaries
+from shotseek.records import FrameRequest
+
+WORKER = (sys.executable, "-P", "-m", "shotseek.indexing.worker")
+_POLL_SECONDS = 0.1
+_MAX_THREADS = 16  # FFmpeg advises no more for one stream
+
+Message = Sample | float | Decoded | ShotseekError
+"""A frame, the share of the file read so far, or one of the two ways in which a file ends."""
+
+
+@dataclass(frozen=True)
+class Order:
+    path: Path
+    size: int
+    shots: Literal["detect", "whole"] | Boundaries
+    requests: Sequence[FrameRequest]
+    thumbnails: bool
+
+
+def decode_all(
+    orders: Sequence[Order], *, processes: int, backlog: int, stall_seconds: float
+) -> Iterator[list[tuple[int, Message]]]:
+    """Yield whatever has been decoded since the last time, each message with the number of its order."""
+    pool = _Pool(orders, backlog)
+    decoders = [_Decoder(pool) for _ in range(min(processes, len(orders)))]
+    try:
+        remaining = len(orders)
+        while remaining:
+            for decoder in decoders:
+                decoder.give_up_after(stall_seconds)
+            batch = []
+            with suppress(queue.Empty):
+                batch.append(pool.messages.get(timeout=_POLL_SECONDS))
+                while len(batch) < backlog:
+                    batch.append(pool.messages.get_nowait())
+            remaining -= sum(_is_last(message) for _, message in batch)
+            yield batch
+    finally:
+        pool.closed = True
+        for decoder in decoders:
+            decoder.close()
+
+
+def _is_last(message: Message) -> bool:
+    return isinstance(message, Decoded | ShotseekError)
+
+
+class _Pool:
+    def __init__(self, orders: Sequence[Order], backlog: int) -> None:
+        self.waiting = deque(enumerate(orders))
+        self.messages: queue.Queue[tuple[int, Message]] = queue.Queue(backlog)
+        self.unfinished_bytes = sum(order.size for order in orders)
+        self.closed = False
+
+    def threads_for(self, order: Order) -> int:
+        """One thread is the most economical, but a file that is much of the work left needs its share."""
+        share = order.size / max(self.unfinished_bytes, order.size, 1)
+        return min(max(math.ceil(cores() * share - 0.25), 1), _MAX_THREADS)
+
+    def put(self, number: int, message: Message) -> None:
+        while not self.closed:
+            with suppress(queue.Full):
+                return self.messages.put((number, message), timeout=_POLL_SECONDS)
+        return None
+
+
+class _Decoder:
+    """A thread that serves one process, and starts another when that one dies."""
+
+    def __init__(self, pool: _Pool) -> None:
+        self._pool = pool
+        self._process: subprocess.Popen[bytes] | None = None
+        self._silent_since = math.inf
+        self._gave_up = False
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def give_up_after(self, seconds: float) -> None:
+        if time.monotonic() - self._silent_since > seconds and (process := self._process):
+            self._gave_up = True
+            process.kill()
+
+    def close(self) -> None:
+        while self._thread.is_alive():
+            if process := self._process:
+                process.kill()
+            self._thread.join(_POLL_SECONDS)
+
+    def _serve(self) -> None:
+        pool = self._pool
+        with suppress(IndexError):
+            while not pool.closed:
+                number, order = pool.waiting.popleft()
+                for message in self._decode(order):
+                    pool.put(number, message)
+                pool.unfinished_bytes -= order.size
+        self._end_process()
+
+    def _decode(self, order: Order) -> Iterator[Message]:
+        arguments = vars(order) | {"threads": self._pool.threads_for(order)}
+        del arguments["size"]
+        try:
+            process = self._process = self._process or _start()
+            assert process.stdin and process.stdout
+            pickle.dump(arguments, process.stdin)
+            process.stdin.flush()
+            message: Message = 0.0
+            while not _is_last(message):
+                self._silent_since = time.monotonic()
+                message = pickle.load(process.stdout)
+                self._silent_since = math.inf
+                yield message
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self._silent_since = math.inf
+            fate = "stopped answering" if self._gave_up else "crashed"
+            self._end_process()
+            yield MediaError(f"The decoder {fate} on {order.path}. The file may be damaged.")
+
+    def _end_process(self) -> None:
+        process, self._process, self._gave_up = self._process, None, False
+        if process:
+            process.kill()
+            with suppress(OSError), process:  # closes the pipes and waits
+                pass
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen(WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

@@ -1,0 +1,23 @@
+"""What this process may use of the machine."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """The cores that this process is allowed on, which under Slurm are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map on a thread for each core, for work that releases the GIL."""
+    items = list(items)
+    if len(items) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(min(cores(), len(items))) as threads:
+        return list(threads.map(work, items))

@@ -1,0 +1,127 @@
+"""Turn a spec string into an exact set of weights."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from shotseek.errors import ModelError, ShotseekError, UsageError
+from shotseek.files import write_text
+
+BACKENDS = ("hf", "open_clip")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model at one revision: a commit on the hub, or a digest of local files."""
+
+    spec: str
+    revision: str
+
+    @property
+    def backend(self) -> str:
+        return self.spec.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.spec.partition(":")[2]
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the model is, unless it comes from a hub."""
+        return Path(self.name) if Path(self.name).is_absolute() else None
+
+
+def full_spec(spec: str) -> str:
+    """Check a spec, and make its folder absolute so that it means the same from anywhere."""
+    backend, _, name = spec.partition(":")
+    if backend not in BACKENDS or not name:
+        raise UsageError(
+            f"{spec!r} is not a model spec. Write hf:NAME, open_clip:ARCHITECTURE/TAG, "
+            "or either with a folder, as in hf:google/siglip-base-patch16-224."
+        )
+    folder = Path(name).expanduser()
+    return f"{backend}:{folder.resolve()}" if folder.is_dir() else spec
+
+
+def short_name(spec: str) -> str:
+    """The name by which hits and weights files know a model."""
+    checkpoint = Checkpoint(spec, "")
+    if checkpoint.backend == "open_clip" and not checkpoint.folder:
+        return checkpoint.name
+    return Path(checkpoint.name).name
+
+
+def resolve(spec: str, pinned: str | None = None) -> Checkpoint:
+    """Find the revision of a full spec. A hub is asked only for a model that is neither pinned nor cached."""
+    checkpoint = Checkpoint(spec, pinned or "")
+    if checkpoint.folder:
+        found = Checkpoint(spec, _folder_digest(checkpoint.folder))
+        if pinned and found != checkpoint:
+            raise changed_model(spec)
+        return found
+    if pinned:
+        return checkpoint
+    with naming(spec):
+        if checkpoint.backend == "hf":
+            return Checkpoint(spec, hub_file(checkpoint.name, "config.json").parent.name)
+        from shotseek.models.openclip import weights_file
+
+        return Checkpoint(spec, file_digest(weights_file(checkpoint.name)))
+
+
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
+    """A file of a hub model, from the cache if it is there."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, name, revision=revision)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
+
+
+def changed_model(spec: str) -> ModelError:
+    return ModelError(
+        f"{spec} is not the model that this library was indexed with: its files have changed. "
+        f"Restore them, or run `shotseek remove --source {short_name(spec)}` and index again."
+    )
+
+
+@contextmanager
+def naming(spec: str) -> Iterator[None]:
+    """Report whatever a model library raises as an error that names the model."""
+    try:
+        yield
+    except ShotseekError:
+        raise
+    except Exception as error:
+        cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
+        raise ModelError(f"Cannot load {spec}: {cause}") from error
+
+
+def _folder_digest(folder: Path) -> str:
+    if not folder.is_dir():
+        raise ModelError(f"Cannot load the model in {folder}: there is no such folder.")
+    suffixes = {".json", ".safetensors", ".bin", ".pt", ".pth", ".model"}
+    files = sorted(file for file in folder.iterdir() if file.suffix in suffixes and file.name[0] != ".")
+    return digest("".join(f"{file.name}:{file_digest(file)}\n" for file in files))
+
+
+def file_digest(file: Path) -> str:
+    """Hash a whole file, since fine-tuning may change only a corner of it. Each version is read once."""
+    stat = file.stat()
+    note = cache_folder() / "digests" / digest(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")
+    if not note.exists():
+        with file.open("rb") as content:
+            write_text(note, hashlib.file_digest(content, "sha1").hexdigest())
+    return note.read_text()
+
+
+def digest(text: str) -> str:
+    return hashlib.sha1(os.fsencode(text)).hexdigest()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SHOTSEEK_CACHE") or platformdirs.user_cache_dir("shotseek"))

@@ -1,0 +1,86 @@
+"""One model on this machine's best runtime, loaded no sooner and no further than it is needed."""
+
+import ctypes
+import platform
+import sys
+import threading
+from functools import cache, cached_property
+from pathlib import Path
+
+from shotseek.config import Settings
+from shotseek.files import write_text
+from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, naming
+from shotseek.models.parts import Card, Network, Parts
+
+_CACHE_VERSION = 1  # raise it when loading or conversion changes what is cached
+
+_LOADING = threading.RLock()  # torch's tracer and transformers' loader both change global state
+
+
+class Model:
+    """The base of each role. A subclass says how to load its parts."""
+
+    role: str
+
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+        self.checkpoint = checkpoint
+        self._device, self._precision = settings.device, settings.precision
+        key = digest(f"{checkpoint.spec} {checkpoint.revision} {self.role} {_CACHE_VERSION}")[:16]
+        self.cache = cache_folder() / "models" / f"{Path(checkpoint.name).name}-{key}"
+        self._networks: dict[str, Network] = {}
+
+    def _load_parts(self) -> Parts:
+        raise NotImplementedError
+
+    @cached_property
+    def card(self) -> Card:
+        file = self.cache / "card.json"
+        return Card.from_json(file.read_text()) if file.exists() else self._parts.card
+
+    @cached_property
+    def device(self) -> str:
+        return best_device() if self._device == "auto" else self._device
+
+    def network(self, name: str) -> Network:
+        if name not in self._networks:
+            with _LOADING, naming(self.checkpoint.spec):
+                if name not in self._networks:
+                    self._networks[name] = self._start(name)
+        return self._networks[name]
+
+    def _start(self, name: str) -> Network:
+        if self.device != "cpu" or self._precision == "float32":
+            from shotseek.models.torch_runtime import TorchNetwork
+
+            return TorchNetwork(self._parts.graphs[name], self.device, half=self._precision != "float32")
+        from shotseek.models.cpu_runtime import open_network
+
+        network = open_network(self.cache, name, lambda: self._parts, int8=self._precision == "auto")
+        vars(self).pop("_parts", None)  # the float32 weights are no longer needed
+        return network
+
+    @cached_property
+    def _parts(self) -> Parts:
+        with _LOADING, naming(self.checkpoint.spec):
+            parts = self._load_parts()
+        if parts.tokenizer_json:
+            write_text(self.cache / "tokenizer.json", parts.tokenizer_json)
+        write_text(self.cache / "card.json", parts.card.to_json())
+        return parts
+
+
+@cache
+def best_device() -> str:
+    """Importing torch takes seconds, so it is asked only where a GPU driver exists."""
+    if sys.platform == "darwin":
+        plausible = platform.machine() == "arm64"
+    else:
+        try:
+            plausible = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1") is not None
+        except OSError:
+            plausible = False
+    if not plausible:
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

@@ -1,0 +1,34 @@
+"""The file beside a run that records how it was made."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from shotseek.files import PathLike, write_text
+from shotseek.runs.run import Run
+from shotseek.runs.submission import Submission
+from shotseek.runs.writing import RunFormat, write_run
+
+
+def write_with_sidecar(
+    run: Run,
+    path: PathLike,
+    format: RunFormat | None,
+    submission: Submission | None,
+    recipe: Mapping[str, Any],
+) -> None:
+    """Write RUN and RUN.json. Without a `format`, a name ending in .xml gives XML."""
+    format = format or ("xml" if ".xml" in Path(path).suffixes[-2:] else "trec")
+    submission = submission or Submission()
+    write_run(run, path, format, submission)
+    if Path(path).is_file() and not Path(path).is_symlink():  # not /dev/stdout
+        record = {
+            "shotseek": version("shotseek"),
+            "format": format,
+            "submission": asdict(submission),
+            **recipe,
+        }
+        write_text(f"{path}.json", json.dumps(record, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""The library on disk: a catalogue, immutable segments of rows, and thumbnails."""

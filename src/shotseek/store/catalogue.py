@@ -1,0 +1,149 @@
+"""The SQLite catalogue: its tables, and the record of a video.
+
+It uses the rollback journal, because WAL does not work on the network file systems of clusters.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotseek.errors import LibraryError
+from shotseek.records import MediaInfo
+
+FORMAT = 1
+CATALOGUE = "catalogue.sqlite"
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE state (
+    library TEXT NOT NULL,      -- random: tells this library from another later made in its folder
+    commits INTEGER NOT NULL,
+    settings TEXT NOT NULL      -- JSON
+);
+INSERT INTO state VALUES (hex(randomblob(8)), 0, '{{}}');
+CREATE TABLE videos (
+    id TEXT PRIMARY KEY,
+    path BLOB NOT NULL,         -- the file system's bytes; for an imported video, where it came from
+    has_file INTEGER NOT NULL,
+    stat TEXT NOT NULL,         -- size and modification time, to spare a rescan the fingerprint
+    fingerprint TEXT NOT NULL,
+    status TEXT NOT NULL,
+    problem TEXT,
+    cutting TEXT NOT NULL,      -- 'detect', 'whole', 'imported', or a digest of the master shots
+    thumbnails TEXT,            -- a folder under thumbnails/
+    info TEXT NOT NULL,         -- JSON
+    shots BLOB NOT NULL         -- little-endian float64 pairs: start and end
+);
+CREATE TABLE passes (
+    position INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    spec TEXT NOT NULL,
+    revision TEXT NOT NULL,
+    card TEXT NOT NULL,
+    imported INTEGER NOT NULL
+);
+CREATE TABLE finished (
+    video TEXT NOT NULL REFERENCES videos ON DELETE CASCADE,
+    pass TEXT NOT NULL REFERENCES passes (name) ON DELETE CASCADE,
+    stamp TEXT NOT NULL,        -- of the settings that shaped the rows
+    frames INTEGER NOT NULL,
+    segment TEXT,               -- a file under segments/, or NULL without rows
+    first_row INTEGER NOT NULL,
+    row_count INTEGER NOT NULL,
+    PRIMARY KEY (video, pass)
+) WITHOUT ROWID;
+CREATE INDEX finished_by_segment ON finished (segment);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Video:
+    """A row of `videos`. It is `pending` from the listing until its first pass is done."""
+
+    id: str
+    path: str
+    has_file: bool = True
+    stat: str = ""
+    fingerprint: str = ""
+    status: Literal["pending", "ok", "partial", "failed"] = "pending"
+    problem: str | None = None
+    cutting: str = ""
+    thumbnails: str | None = None
+    info_json: str = "{}"
+    shots: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)), repr=False, compare=False)
+
+    @property
+    def info(self) -> MediaInfo:
+        fields = json.loads(self.info_json)
+        rate = fields.get("frame_rate")
+        audio = tuple(fields.get("audio", ()))
+        return MediaInfo(**fields | {"frame_rate": rate and Fraction(rate), "audio": audio})
+
+    def shot_id(self, shot: int) -> str:
+        return f"shot{self.id}_{shot + 1}"
+
+    def is_within(self, path: Path) -> bool:
+        return (self.path + os.sep).startswith(str(path).rstrip(os.sep) + os.sep)
+
+    def to_row(self) -> tuple[Any, ...]:
+        video_id, path, *others, shots = vars(self).values()
+        return video_id, os.fsencode(path), *others, shots.astype("<f8").tobytes()
+
+    @classmethod
+    def from_row(cls, row: tuple[Any, ...]) -> Self:
+        video_id, path, *others, shots = row
+        fields: list[Any] = [video_id, os.fsdecode(path), *others, np.frombuffer(shots, "<f8").reshape(-1, 2)]
+        return cls(*fields)
+
+
+def info_json(info: MediaInfo) -> str:
+    return json.dumps(asdict(info), default=str)
+
+
+def split_shot_id(shot_id: str) -> tuple[str, int] | None:
+    """The video id and the shot's number from 0, or None for what is not a shot id."""
+    video_id, _, number = shot_id.rpartition("_")
+    if video_id.startswith("shot") and number.isascii() and number.isdigit() and number[0] != "0":
+        return video_id.removeprefix("shot"), int(number) - 1
+    return None
+
+
+@contextmanager
+def connect(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+    """Open a catalogue, with transactions left to the caller and SQLite's errors explained."""
+    file = folder / CATALOGUE
+    if not create and not file.is_file():
+        raise _no_library(folder)
+    try:
+        with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise LibraryError(
+                    f"{folder} has format {version}, but this shotseek reads only {FORMAT}. Upgrade it."
+                )
+            if version == 0:
+                if not create:
+                    raise _no_library(folder)
+                connection.executescript(_SCHEMA)
+            connection.execute("PRAGMA foreign_keys = ON")
+            yield connection
+    except sqlite3.Error as error:
+        raise LibraryError(f"Cannot use {file}: {error}.") from error
+
+
+def _no_library(folder: Path) -> LibraryError:
+    return LibraryError(
+        f"There is no library in {folder}. Make one with `shotseek index`, or name one with -l."
+    )
