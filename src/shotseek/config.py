@@ -21,18 +21,26 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     encoders: tuple[str, ...] = Field(("hf:google/siglip2-base-patch16-224",), min_length=1)
-    passes: tuple[Literal["objects"], ...] = ()
+    passes: tuple[Literal["objects", "speech", "sounds", "captions"], ...] = ()
     detector: str = "hf:facebook/detr-resnet-50"
     shots: str = "detect"
     frame_seconds: float = Field(2.0, gt=0)
     frame_every: int = Field(0, ge=0)
     object_seconds: float = Field(6.0, gt=0)
+    recogniser: str = "hf:openai/whisper-base"
+    language: str = ""
+    tagger: str = "hf:MIT/ast-finetuned-audioset-10-10-0.4593"
+    captioners: tuple[str, ...] = Field(("hf:HuggingFaceTB/SmolVLM-256M-Instruct",), min_length=1)
+    caption_method: Literal["auto", "middle", "consensus", "rerank", "refine", "graph"] = "auto"
+    language_model: str = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    text_embedder: str = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
     pooling: Pooling = "weighted"
     fusion: Method = "minmax"
 
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "half", "float32"] = "auto"
+    endpoint: str = ""
     decoders: int = Field(0, ge=0)
     stall_seconds: float = Field(60.0, gt=0)
 
@@ -41,7 +49,7 @@ class Settings(BaseModel):
         return Sampling(self.frame_seconds, self.frame_every or None)
 
 
-MACHINE_SETTINGS = frozenset({"device", "precision", "decoders", "stall_seconds"})
+MACHINE_SETTINGS = frozenset({"device", "precision", "endpoint", "decoders", "stall_seconds"})
 """These belong to a machine, so a library does not remember them."""
 
 

@@ -1,8 +1,8 @@
 """Small frozen records that cross packages. Times are seconds from the start of playback."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
@@ -63,6 +63,26 @@ class FrameRequest:
 
 
 @dataclass(frozen=True)
+class SoundRequest:
+    """The sound that one pass needs, at `rate` samples a second."""
+
+    rate: int
+
+
+Request = FrameRequest | SoundRequest
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Up to half a minute of one track for one request, as mono samples that begin at `start`."""
+
+    request: int
+    track: int
+    start: float
+    samples: Floats = field(repr=False)
+
+
+@dataclass(frozen=True)
 class MediaInfo:
     """What a library remembers of a file, so that it can be shown and exported while the drive is away."""
 
@@ -93,11 +113,33 @@ Unknown times are NaN.
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Words about a stretch of one shot: what is said, seen or heard there."""
+
+    shot: int
+    time: float
+    start: float
+    end: float
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Output:
+    """One pass's result for one video. `frames` counts what the pass looked at."""
+
+    stamp: str
+    frames: int
+    rows: Rows = field(default_factory=dict)
+    evidence: Sequence[Evidence] = ()  # in the order of the shots
+
+
+@dataclass(frozen=True)
 class PassInfo:
     """What made a pass's rows. `name` is also the name of the source that searches them."""
 
     name: str
-    kind: Literal["vectors", "objects"]
+    kind: Literal["vectors", "objects", "speech", "sounds", "captions", "text"]
     spec: str
     revision: str
     card: str  # the model's preprocessing and outputs, as JSON

@@ -19,14 +19,15 @@ from shotseek.errors import MediaError, ShotseekError
 from shotseek.machine import cores
 from shotseek.media.decode import Decoded, Sample
 from shotseek.media.master import Boundaries
-from shotseek.records import FrameRequest
+from shotseek.records import Request, Sound
 
 WORKER = (sys.executable, "-P", "-m", "shotseek.indexing.worker")
 _POLL_SECONDS = 0.1
 _MAX_THREADS = 16  # FFmpeg advises no more for one stream
 
-Message = Sample | float | Decoded | ShotseekError
-"""A frame, the share of the file read so far, or one of the two ways in which a file ends."""
+Piece = Sample | Sound
+Message = Piece | float | Decoded | ShotseekError
+"""A frame or some sound, the share of the file read so far, or one of the two ways in which a file ends."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Order:
     path: Path
     size: int
     shots: Literal["detect", "whole"] | Boundaries
-    requests: Sequence[FrameRequest]
+    requests: Sequence[Request]
     thumbnails: bool
 
 

@@ -11,18 +11,18 @@ import numpy as np
 
 from shotseek.errors import FormatError, MediaError, UsageError
 from shotseek.indexing.features import Features
-from shotseek.indexing.passes import EncoderPass, Pass, describe, sample_columns
+from shotseek.indexing.passes import EncoderPass, FramePass, sample_columns
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.machine import in_parallel
 from shotseek.media.listing import list_media
 from shotseek.media.pictures import THUMBNAIL, fit, is_still, read_image, to_jpeg
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.encoder import Encoder
-from shotseek.records import Floats, ImportReport, Indices, Pixels, Progress, Rows
+from shotseek.records import Floats, ImportReport, Indices, Output, Pixels, Progress, Rows
 from shotseek.store.catalogue import Video, split_shot_id
 from shotseek.store.snapshot import Snapshot
 from shotseek.store.vectors import vector_columns
-from shotseek.store.writer import Output, Update, Writer
+from shotseek.store.writer import Update, Writer
 
 _NIST_FRAME = re.compile(r"shot([^_]+)_([1-9][0-9]*)(?:_.*)?")  # shot00001_1_RKF, shot35903_7_75
 _MAX_SHOTS = 1_000_000
@@ -67,7 +67,7 @@ def import_vectors(
             f"and those of {spec} have {encoder.card.dimensions}. Name the model that made them."
         )
     groups = _group((features.owners.get(row_id, row_id) for row_id in features.ids), origin, snapshot.videos)
-    info = replace(describe(EncoderPass(name, encoder, settings.sampling)), imported=True)
+    info = replace(EncoderPass(name, encoder, settings.sampling).describe(), imported=True)
     writer.remember(snapshot.settings, [info])
     writer.commit([Update(group.video) for group in groups])
 
@@ -116,7 +116,8 @@ def import_keyframes(
     ):
         raise FormatError(f"{odd} is not named after a shot, as in shot00001_1_RKF.png. Use `index` for it.")
     groups = _group((file.stem for file in files), folder, snapshot.videos)
-    passes = prepare(writer, settle(snapshot.settings, named), snapshot.passes)
+    prepared = prepare(writer, settle(snapshot.settings, named), snapshot.passes)
+    passes = [step for step in prepared if isinstance(step, FramePass)]
     writer.commit([Update(group.video) for group in groups])
     for group in groups:
         if missing := [step for step in passes if not _has_seen(snapshot, step, group)]:
@@ -125,12 +126,12 @@ def import_keyframes(
     return _report([step.name for step in passes], groups)
 
 
-def _has_seen(snapshot: Snapshot, step: Pass, group: _Group) -> bool:
+def _has_seen(snapshot: Snapshot, step: FramePass, group: _Group) -> bool:
     done = snapshot.finished.get(step.name, {}).get(group.video.id)
     return done is not None and done.frames >= len(group.rows)
 
 
-def _encode(group: _Group, files: Sequence[Path], passes: Sequence[Pass]) -> Update:
+def _encode(group: _Group, files: Sequence[Path], passes: Sequence[FramePass]) -> Update:
     views = [THUMBNAIL, *(step.model.card.view for step in passes)]
 
     def look(file: Path) -> list[Pixels] | None:
@@ -156,7 +157,9 @@ def _encode(group: _Group, files: Sequence[Path], passes: Sequence[Pass]) -> Upd
             results[number] += step.process([seen[number + 1] for _, seen in batch])
     samples = group.samples(np.array(shots, np.intp))
     outputs = {
-        step.name: Output("keyframes", len(shots), step.rows(samples, found) if shots else {})
+        step.name: replace(step.output(samples, found), stamp="keyframes")
+        if shots
+        else Output("keyframes", 0)
         for step, found in zip(passes, results, strict=True)
     }
     return Update(group.video, outputs, thumbnails=None if group.video.has_file else thumbnails)

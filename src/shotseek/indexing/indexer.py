@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from shotseek.config import Settings
 from shotseek.errors import ShotseekError, UsageError
-from shotseek.indexing.passes import Pass, stamp
+from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, Result
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.survey import Found, survey
@@ -119,7 +119,7 @@ def _job(
         return Job(item.path, item.size, cutting.shots, tuple(step.name for step in steps), thumbnails=True)
     done = [contents.finished.get(step.name, {}).get(item.video.id) for step in steps]
     missing = tuple(
-        step.name for step, was in zip(steps, done, strict=True) if not was or was.stamp != stamp(step)
+        step.name for step, was in zip(steps, done, strict=True) if not was or was.stamp != step.stamp
     )
     if not missing:
         return None

@@ -1,112 +1,133 @@
-"""Passes: each turns the frames of one video into rows, and never touches the store."""
+"""Passes: each turns one video into rows, and never touches the store."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shotseek.config import Settings
-from shotseek.errors import LibraryError
-from shotseek.models.checkpoint import digest, resolve, short_name
+from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
-from shotseek.models.model import Model
-from shotseek.records import Detection, Floats, PassInfo, Pixels, Rows, Sampling
+from shotseek.records import (
+    Detection,
+    Floats,
+    FrameRequest,
+    Output,
+    PassInfo,
+    Pixels,
+    Request,
+    Rows,
+    Sampling,
+)
 from shotseek.store.vectors import vector_columns
 
 
-class Pass(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def model(self) -> Model: ...
-    @property
-    def sampling(self) -> Sampling: ...
+class Pass(ABC):
+    """Several videos are decoded at once, so a pass keeps what it has of each under that video's number."""
 
-    kind: Any
+    name: str
     tier: int
     """A tier's passes share one decode, and finish for every video before the next tier starts."""
+    checkpoint: Checkpoint
+    stamp: str
+    """The settings that shape the rows. Rows with another stamp are made again."""
+    writes_text = False
+    """Whether its outputs carry evidence for the text index."""
 
+    @abstractmethod
+    def describe(self) -> PassInfo:
+        """What the library remembers. This is where a model that cannot be loaded must fail."""
+
+    @abstractmethod
+    def requests(self) -> Sequence[Request]:
+        """The frames, or else the sound, that it needs. Asking should not load a model."""
+
+    @abstractmethod
+    def take(self, batch: Sequence[tuple[int, int, Any]]) -> None:
+        """Work on what has been decoded: (video, place in `requests`, `Sample` or `Sound`), in time order."""
+
+    @abstractmethod
+    def finish(self, video: int, shots: NDArray[np.float64]) -> Output:
+        """The rows of a video that has ended, given the start and end of its shots."""
+
+    @abstractmethod
+    def drop(self, video: int) -> None:
+        """Forget a video that has failed."""
+
+
+class FramePass(Pass):
+    """A pass that has one result for each sampled frame."""
+
+    def __init__(self, name: str, model: Encoder | Detector, sampling: Sampling) -> None:
+        self.name, self.checkpoint, self.model, self._sampling = name, model.checkpoint, model, sampling
+        self.stamp = f"every {sampling.every} frames" if sampling.every else f"every {sampling.seconds:g} s"
+        self._seen: dict[int, list[tuple[int, float, float, Any]]] = defaultdict(list)
+
+    @abstractmethod
     def process(self, pictures: Sequence[Pixels]) -> Sequence[Any]:
-        """One result for each picture. The pictures may come from several videos."""
+        """One result for each picture."""
 
-    def rows(self, samples: Rows, results: Sequence[Any]) -> Rows:
-        """The rows of one video, from where its samples are and the result for each."""
+    @abstractmethod
+    def output(self, samples: Rows, results: Sequence[Any]) -> Output:
+        """One video's output, from where its samples are and the result for each."""
+
+    def describe(self) -> PassInfo:
+        kind: Any = "vectors" if isinstance(self.model, Encoder) else "objects"
+        return PassInfo(
+            self.name, kind, self.checkpoint.spec, self.checkpoint.revision, self.model.card.to_json()
+        )
+
+    def requests(self) -> Sequence[FrameRequest]:
+        return [FrameRequest(self._sampling, self.model.card.view)]
+
+    def take(self, batch: Sequence[tuple[int, int, Any]]) -> None:
+        results = self.process([sample.pixels for *_, sample in batch])
+        for (video, _, sample), result in zip(batch, results, strict=True):
+            self._seen[video].append((sample.shot, sample.time, sample.start, result))
+
+    def finish(self, video: int, shots: NDArray[np.float64]) -> Output:
+        if not (seen := self._seen.pop(video, None)):
+            return Output(self.stamp, 0)
+        numbers, times, starts, results = zip(*seen, strict=True)
+        return self.output(sample_columns(numbers, times, starts, shots[:, 1]), results)
+
+    def drop(self, video: int) -> None:
+        self._seen.pop(video, None)
 
 
-@dataclass
-class EncoderPass:
-    name: str
+class EncoderPass(FramePass):
+    tier = 0
     model: Encoder
-    sampling: Sampling
-    kind: Any = "vectors"
-    tier: int = 0
 
     def process(self, pictures: Sequence[Pixels]) -> Sequence[Floats]:
         return list(self.model.embed_images(pictures))
 
-    def rows(self, samples: Rows, results: Sequence[Floats]) -> Rows:
+    def output(self, samples: Rows, results: Sequence[Floats]) -> Output:
         samples = _repeated(samples, results)
-        return {**samples, **vector_columns(np.concatenate(results), samples["shot"])}
+        return Output(
+            self.stamp, len(results), {**samples, **vector_columns(np.concatenate(results), samples["shot"])}
+        )
 
 
-@dataclass
-class ObjectPass:
-    name: str
+class ObjectPass(FramePass):
+    tier = 1
     model: Detector
-    sampling: Sampling
-    kind: Any = "objects"
-    tier: int = 1
 
     def process(self, pictures: Sequence[Pixels]) -> Sequence[list[Detection]]:
         return self.model.detect(pictures)
 
-    def rows(self, samples: Rows, results: Sequence[list[Detection]]) -> Rows:
+    def output(self, samples: Rows, results: Sequence[list[Detection]]) -> Output:
         found = [detection for detections in results for detection in detections]
-        return {
+        rows = {
             **_repeated({**samples, "frame": np.arange(len(results), dtype=np.int32)}, results),
             "label": np.array([detection.label for detection in found], np.int32),
             "score": np.array([detection.score for detection in found], np.float32),
             "box": np.array([detection.box for detection in found], np.float32).reshape(-1, 4),
         }
-
-
-def make_passes(settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass]:
-    """The passes that the settings ask for, with the names and model revisions that the library has."""
-    passes: list[Pass] = []
-    known = {info.spec: info for info in stored.values() if info.kind == "vectors" and not info.imported}
-    for spec in settings.encoders:
-        info = known.get(spec)
-        name = info.name if info else short_name(spec)
-        if not info and name in {"objects", *stored, *(other.name for other in passes)}:
-            name = f"{name}-{digest(spec)[:6]}"
-        checkpoint = resolve(spec, info.revision if info else None)
-        passes.append(EncoderPass(name, Encoder(checkpoint, settings), settings.sampling))
-    if "objects" in settings.passes:
-        info = stored.get("objects")
-        if info and info.spec != settings.detector:
-            raise LibraryError(
-                f"This library's objects come from {info.spec}. "
-                "Run `shotseek remove --source objects` before using another detector."
-            )
-        checkpoint = resolve(settings.detector, info.revision if info else None)
-        passes.append(
-            ObjectPass("objects", Detector(checkpoint, settings), Sampling(settings.object_seconds))
-        )
-    return passes
-
-
-def describe(step: Pass) -> PassInfo:
-    """Loads the model if this machine has never done so, which is where a wrong spec fails."""
-    checkpoint = step.model.checkpoint
-    return PassInfo(step.name, step.kind, checkpoint.spec, checkpoint.revision, step.model.card.to_json())
-
-
-def stamp(step: Pass) -> str:
-    """The settings that shape a pass's rows. Rows with another stamp are made again."""
-    every, seconds = step.sampling.every, step.sampling.seconds
-    return f"every {every} frames" if every else f"every {seconds:g} s"
+        return Output(self.stamp, len(results), rows)
 
 
 def sample_columns(shots: Any, times: Any, starts: Any, shot_ends: Any) -> Rows:

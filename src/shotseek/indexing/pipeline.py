@@ -1,22 +1,19 @@
 """Run passes over videos on this machine: decoders feed the models, and whole videos come out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-import numpy as np
+from typing import Literal
 
 from shotseek.config import Settings
 from shotseek.errors import ShotseekError
-from shotseek.indexing.decoders import Order, decode_all
-from shotseek.indexing.passes import Pass, sample_columns, stamp
+from shotseek.indexing.decoders import Order, Piece, decode_all
+from shotseek.indexing.passes import Pass
 from shotseek.machine import cores
-from shotseek.media.decode import Decoded, Sample
+from shotseek.media.decode import Decoded
 from shotseek.media.master import Boundaries
-from shotseek.records import FrameRequest
-from shotseek.store.writer import Output
+from shotseek.models.model import choose_device
+from shotseek.records import Output
 
 _CPU_BACKLOG = 48  # frames between the decoders and the models
 _GPU_BACKLOG = 512
@@ -44,65 +41,48 @@ def run_jobs(
     jobs: Sequence[Job], passes: Sequence[Pass], settings: Settings, advance: Callable[[float], None]
 ) -> Iterator[list[Result]]:
     """Yield the videos that have been finished since the last time. `advance` is told of bytes read."""
-    by_name = {step.name: step for step in passes}
-    videos = [_Unfinished(job, [by_name[name] for name in job.passes]) for job in jobs]
-    orders = [
-        Order(video.job.path, video.job.size, video.job.shots, video.requests, video.job.thumbnails)
-        for video in videos
-    ]
-    on_cpu = passes[0].model.device == "cpu"
+    needs = {step.name: list(step.requests()) for step in passes}
+    orders = []
+    for job in jobs:
+        # Models that see alike share their frames.
+        requests = list(dict.fromkeys(request for name in job.passes for request in needs[name]))
+        orders.append(Order(job.path, job.size, job.shots, requests, job.thumbnails))
+    shares = [0.0] * len(jobs)
+    on_cpu = choose_device(settings.device) == "cpu"
     for batch in decode_all(
         orders,
         processes=settings.decoders or (max(cores() // 2, 2) if on_cpu else cores()),
         backlog=_CPU_BACKLOG if on_cpu else _GPU_BACKLOG,
         stall_seconds=settings.stall_seconds,
     ):
-        samples = [(videos[number], message) for number, message in batch if isinstance(message, Sample)]
+        pieces = [(number, message) for number, message in batch if isinstance(message, Piece)]
         for step in passes:
-            wanted = [(video, sample) for video, sample in samples if video.wants(step, sample)]
-            results = step.process([sample.pixels for _, sample in wanted]) if wanted else []
-            for (video, sample), result in zip(wanted, results, strict=True):
-                video.seen[step.name].append((sample.shot, sample.time, sample.start, result))
+            wanted = [
+                (number, place, piece)
+                for number, piece in pieces
+                if step.name in jobs[number].passes
+                for place, need in enumerate(needs[step.name])
+                if need == orders[number].requests[piece.request]
+            ]
+            if wanted:
+                step.take(wanted)
         finished = []
         for number, message in batch:
-            if isinstance(message, float):
-                advance(videos[number].reach(message))
-            elif not isinstance(message, Sample):
-                advance(videos[number].reach(1.0))
-                finished.append(Result(number, message, videos[number].finish(message)))
+            if isinstance(message, Piece):
+                continue
+            share = max(message if isinstance(message, float) else 1.0, shares[number])
+            advance((share - shares[number]) * jobs[number].size)
+            shares[number] = share
+            if not isinstance(message, float):
+                steps = [step for step in passes if step.name in jobs[number].passes]
+                finished.append(Result(number, message, _finish(number, message, steps)))
         if finished:
             yield finished
 
 
-class _Unfinished:
-    """What has been computed of a video that is still being decoded."""
-
-    def __init__(self, job: Job, passes: Sequence[Pass]) -> None:
-        self.job = job
-        self._passes = passes
-        needs = {step.name: FrameRequest(step.sampling, step.model.card.view) for step in passes}
-        self.requests = list(dict.fromkeys(needs.values()))  # models that see alike share their frames
-        self._request_of = {name: self.requests.index(need) for name, need in needs.items()}
-        self.seen: dict[str, list[tuple[int, float, float, Any]]] = defaultdict(list)
-        self._share = 0.0
-
-    def wants(self, step: Pass, sample: Sample) -> bool:
-        return self._request_of.get(step.name) == sample.request
-
-    def reach(self, share: float) -> float:
-        """Note how much of the file has been read, and return the bytes gained."""
-        gain = float(np.clip(share, self._share, 1)) - self._share
-        self._share += gain
-        return gain * self.job.size
-
-    def finish(self, outcome: Decoded | ShotseekError) -> dict[str, Output]:
-        outputs = {}
-        for step in self._passes:
-            seen = self.seen.pop(step.name, [])
-            if isinstance(outcome, Decoded):
-                rows: Any = {}
-                if seen:
-                    shots, times, starts, results = zip(*seen, strict=True)
-                    rows = step.rows(sample_columns(shots, times, starts, outcome.shots[:, 1]), results)
-                outputs[step.name] = Output(stamp(step), len(seen), rows)
-        return outputs
+def _finish(number: int, outcome: Decoded | ShotseekError, steps: Sequence[Pass]) -> dict[str, Output]:
+    if isinstance(outcome, Decoded):
+        return {step.name: step.finish(number, outcome.shots) for step in steps}
+    for step in steps:
+        step.drop(number)
+    return {}

@@ -6,9 +6,11 @@ from typing import Any
 
 from shotseek.config import MACHINE_SETTINGS, Settings, validated
 from shotseek.errors import LibraryError, UsageError
-from shotseek.indexing.passes import Pass, describe, make_passes
-from shotseek.models.checkpoint import full_spec
-from shotseek.records import PassInfo
+from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
+from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name
+from shotseek.models.detector import Detector
+from shotseek.models.encoder import Encoder
+from shotseek.records import PassInfo, Sampling
 from shotseek.store.writer import Writer
 
 
@@ -38,9 +40,36 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
 def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass]:
     """Make the passes, and remember them once each new model has proved to load."""
     passes = make_passes(settings, stored)
-    new = [describe(step) for step in passes if step.name not in stored]
+    new = [step.describe() for step in passes if step.name not in stored]
     writer.remember(settings.model_dump(mode="json", exclude=set(MACHINE_SETTINGS)), new)
     return passes
+
+
+def make_passes(settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass]:
+    """The passes that the settings ask for, with the names and model revisions that the library has."""
+    passes: list[Pass] = []
+    known = {info.spec: info.name for info in stored.values() if info.kind == "vectors" and not info.imported}
+    for spec in settings.encoders:
+        name = known.get(spec) or short_name(spec)
+        if spec not in known and name in {"objects", *stored, *(other.name for other in passes)}:
+            name = f"{name}-{digest(spec)[:6]}"
+        passes.append(
+            EncoderPass(name, Encoder(_pinned(spec, stored.get(name)), settings), settings.sampling)
+        )
+    if "objects" in settings.passes:
+        detector = Detector(_pinned(settings.detector, stored.get("objects")), settings)
+        passes.append(ObjectPass("objects", detector, Sampling(settings.object_seconds)))
+    return passes
+
+
+def _pinned(spec: str, info: PassInfo | None) -> Checkpoint:
+    """One pass's rows all come from one model, or their scores could not be compared."""
+    if info and info.spec != spec:
+        raise LibraryError(
+            f"This library's {info.name} were made by {info.spec}. "
+            f"Run `shotseek remove --source {info.name}` before using {spec}."
+        )
+    return resolve(spec, info.revision if info else None)
 
 
 def forget(writer: Writer, name: str) -> None:

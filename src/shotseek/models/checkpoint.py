@@ -12,7 +12,7 @@ import platformdirs
 from shotseek.errors import ModelError, ShotseekError, UsageError
 from shotseek.files import write_text
 
-BACKENDS = ("hf", "open_clip")
+BACKENDS = ("hf", "open_clip", "openai", "panns")
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,11 @@ def full_spec(spec: str) -> str:
     if backend not in BACKENDS or not name:
         raise UsageError(
             f"{spec!r} is not a model spec. Write hf:NAME, open_clip:ARCHITECTURE/TAG, "
-            "or either with a folder, as in hf:google/siglip-base-patch16-224."
+            "openai:MODEL or panns:FILE, as in hf:google/siglip-base-patch16-224. A folder may stand for a name."
         )
     folder = Path(name).expanduser()
-    return f"{backend}:{folder.resolve()}" if folder.is_dir() else spec
+    is_local = backend == "panns" or (backend != "openai" and folder.is_dir())
+    return f"{backend}:{folder.resolve()}" if is_local else spec
 
 
 def short_name(spec: str) -> str:
@@ -59,6 +60,8 @@ def short_name(spec: str) -> str:
 def resolve(spec: str, pinned: str | None = None) -> Checkpoint:
     """Find the revision of a full spec. A hub is asked only for a model that is neither pinned nor cached."""
     checkpoint = Checkpoint(spec, pinned or "")
+    if checkpoint.backend == "openai":  # an endpoint does not say
+        return checkpoint
     if checkpoint.folder:
         found = Checkpoint(spec, _folder_digest(checkpoint.folder))
         if pinned and found != checkpoint:
@@ -102,8 +105,10 @@ def naming(spec: str) -> Iterator[None]:
 
 
 def _folder_digest(folder: Path) -> str:
+    if folder.is_file():
+        return file_digest(folder)
     if not folder.is_dir():
-        raise ModelError(f"Cannot load the model in {folder}: there is no such folder.")
+        raise ModelError(f"Cannot load the model {folder}: it is not there.")
     suffixes = {".json", ".safetensors", ".bin", ".pt", ".pth", ".model"}
     files = sorted(file for file in folder.iterdir() if file.suffix in suffixes and file.name[0] != ".")
     return digest("".join(f"{file.name}:{file_digest(file)}\n" for file in files))

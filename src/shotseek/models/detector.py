@@ -5,7 +5,6 @@ from itertools import groupby
 
 import numpy as np
 
-from shotseek.errors import ModelError
 from shotseek.models.model import Model
 from shotseek.models.parts import Parts
 from shotseek.records import Detection, Floats, Pixels
@@ -36,10 +35,7 @@ class Detector(Model):
         ]
 
     def _load_parts(self) -> Parts:
-        if self.checkpoint.backend != "hf":
-            raise ModelError(
-                f"{self.checkpoint.spec} cannot be a detector. Name a transformers one, with hf:."
-            )
+        self.require("hf")
         from shotseek.models import huggingface
 
         return huggingface.load_detector(self.checkpoint)

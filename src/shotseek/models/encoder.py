@@ -56,6 +56,7 @@ class Encoder(Model):
             from shotseek.models import openclip
 
             return openclip.load_encoder(self.checkpoint)
+        self.require("hf")
         from shotseek.models import huggingface
 
         return huggingface.load_encoder(self.checkpoint)

@@ -25,23 +25,23 @@ _CAPTION_TOKENS = {"align": 64, "blip": 64, "blip-2": 64}
 
 
 def load_encoder(checkpoint: Checkpoint) -> Parts:
-    family = _fetch(transformers.AutoConfig, checkpoint).model_type
+    family = fetch(transformers.AutoConfig, checkpoint).model_type
     if family == "siglip2":
         raise ModelError(f"{checkpoint.spec} takes pictures of any size. Choose a SigLIP 2 of a fixed size.")
-    model = _load_weights(getattr(transformers, _RETRIEVAL_HEADS.get(family, "AutoModel")), checkpoint)
+    model = load_weights(getattr(transformers, _RETRIEVAL_HEADS.get(family, "AutoModel")), checkpoint)
     see, read = _towers(model, checkpoint)
-    view, image = _image_graph(model, see, _fetch(transformers.AutoImageProcessor, checkpoint))
+    view, image = _image_graph(model, see, fetch(transformers.AutoImageProcessor, checkpoint))
     card = Card(view, output_width(image), reads_text=read is not None)
     if read is None:
         return Parts(card, {"image": image})
-    tokenizer = _light_tokenizer(_fetch(transformers.AutoTokenizer, checkpoint), model.config)
+    tokenizer = _light_tokenizer(fetch(transformers.AutoTokenizer, checkpoint), model.config)
     text = token_graph(model, read, tokenize(tokenizer, ["an example"]).inputs)
     return Parts(card, {"image": image, "text": text}, tokenizer.to_str())
 
 
 def load_detector(checkpoint: Checkpoint) -> Parts:
     """The graph gives each proposal's class probabilities and its box as centre, width and height."""
-    model = _load_weights(transformers.AutoModelForObjectDetection, checkpoint)
+    model = load_weights(transformers.AutoModelForObjectDetection, checkpoint)
     labels = tuple(model.config.id2label.get(index, "") for index in range(model.config.num_labels))
 
     def detect(values: Any) -> tuple[Any, Any]:
@@ -51,18 +51,18 @@ def load_detector(checkpoint: Checkpoint) -> Parts:
         scores = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
         return scores, output.pred_boxes
 
-    view, graph = _image_graph(model, detect, _fetch(transformers.AutoImageProcessor, checkpoint))
+    view, graph = _image_graph(model, detect, fetch(transformers.AutoImageProcessor, checkpoint))
     return Parts(Card(view, labels=labels), {"objects": graph})
 
 
-def _fetch(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+def fetch(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     revision = None if checkpoint.folder else checkpoint.revision
     return kind.from_pretrained(checkpoint.name, revision=revision, trust_remote_code=False, **options)
 
 
-def _load_weights(kind: Any, checkpoint: Checkpoint) -> Any:
-    model, report = _fetch(kind, checkpoint, dtype=torch.float32, output_loading_info=True)
+def load_weights(kind: Any, checkpoint: Checkpoint) -> Any:
+    model, report = fetch(kind, checkpoint, dtype=torch.float32, output_loading_info=True)
     # transformers fills missing weights at random, which would give plausible, meaningless results.
     missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
     if missing:

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from shotseek.config import Settings
+from shotseek.errors import ModelError
 from shotseek.files import write_text
 from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, naming
 from shotseek.models.parts import Card, Network, Parts
@@ -32,6 +33,12 @@ class Model:
     def _load_parts(self) -> Parts:
         raise NotImplementedError
 
+    def require(self, backend: str) -> None:
+        if self.checkpoint.backend != backend:
+            raise ModelError(
+                f"{self.checkpoint.spec} cannot serve as the {self.role}. Try an {backend}: model."
+            )
+
     @cached_property
     def card(self) -> Card:
         file = self.cache / "card.json"
@@ -39,7 +46,7 @@ class Model:
 
     @cached_property
     def device(self) -> str:
-        return best_device() if self._device == "auto" else self._device
+        return choose_device(self._device)
 
     def network(self, name: str) -> Network:
         if name not in self._networks:
@@ -70,8 +77,10 @@ class Model:
 
 
 @cache
-def best_device() -> str:
-    """Importing torch takes seconds, so it is asked only where a GPU driver exists."""
+def choose_device(setting: str) -> str:
+    """Importing torch takes seconds, so for `auto` it is asked only where a GPU driver exists."""
+    if setting != "auto":
+        return setting
     if sys.platform == "darwin":
         plausible = platform.machine() == "arm64"
     else:

@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from shotseek.errors import LibraryError
-from shotseek.records import PassInfo, Rows
+from shotseek.records import Output, PassInfo
 from shotseek.store.catalogue import CATALOGUE, Video, connect
 from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, write_segment
 from shotseek.store.snapshot import Contents, read_contents
@@ -23,15 +23,6 @@ from shotseek.store.snapshot import Contents, read_contents
 _LOCK = "writer.lock"
 _MERGE_COUNT = 4  # this many segments of about one size become one
 _SMALL_BYTES = 1 << 20  # all below this count as one size
-
-
-@dataclass(frozen=True)
-class Output:
-    """One pass's result for one video."""
-
-    stamp: str
-    frames: int
-    rows: Rows
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Video to text: frames and sound in, one caption out."""
