@@ -77,7 +77,9 @@ class _Pool:
     def threads_for(self, order: Order) -> int:
         """One thread is the most economical, but a file that is much of the work left needs its share."""
         share = order.size / max(self.unfinished_bytes, order.size, 1)
-        return min(max(math.ceil(cores() * share - 0.25), 1), _MAX_THREADS)
+        deserved = math.ceil(cores() * share - 0.25)
+        # Every other thread is handed a frame that is skipped.
+        return 1 if deserved <= 1 else min(2 * deserved, _MAX_THREADS)
 
     def put(self, number: int, message: Message) -> None:
         while not self.closed:

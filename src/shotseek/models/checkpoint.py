@@ -42,7 +42,7 @@ def full_spec(spec: str) -> str:
     if backend not in BACKENDS or not name:
         raise UsageError(
             f"{spec!r} is not a model spec. Write hf:NAME, open_clip:ARCHITECTURE/TAG, "
-            "openai:MODEL or panns:FILE, as in hf:google/siglip-base-patch16-224. A folder may stand for a name."
+            "openai:MODEL or panns:FILE, as in hf:facebook/dinov2-small. A folder may stand for a name."
         )
     folder = Path(name).expanduser()
     is_local = backend == "panns" or (backend != "openai" and folder.is_dir())
