@@ -22,8 +22,8 @@ _TOKEN = re.compile(
     | (?: [a-z] | {"|".join(_ABBREVIATIONS.split())} ) \. (?!{_LETTER})
     | \d* (?: [.,:]\d+ )+ (?: -{_PART} )*           # 2,500 and 7:15
     | [a-z]{{1,2}} & [a-z] \b                       # r&b
-    | [@\#] [a-z]\w*
-    | {_PART} (?: [-/]{_PART} | [.!?](?=[a-z]){_PART} )*
+    | [@\#] [a-z]\w* | </? [a-z][\w.:-]* /?>       # <unk>
+    | {_PART} (?: [-/]{_PART} | [.!?](?=[a-z]){_PART} )* (?: \.(?=[,;:]) )?
     | [?!]+ | \*+ | \S
     """,
     re.VERBOSE,

@@ -1,0 +1,122 @@
+"""Commands that caption videos and score captions."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+import shotseek
+from shotseek.cli import options
+from shotseek.cli.output import clock, count, note, plain, print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from shotseek.runs.captions import Caption
+
+_SOME_FAILED = 3
+
+
+def caption(
+    paths: Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")] = None,
+    captioners: Annotated[
+        list[str] | None, Option("--captioner", metavar="SPEC", help="A captioner. Repeat for more.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="auto, middle, consensus, rerank, refine or graph.")
+    ] = None,
+    by: Annotated[Literal["video", "shot"], Option(help="What gets a sentence.")] = "video",
+    passes: Annotated[str | None, Option("--with", metavar="sounds", help="Add what is heard.")] = None,
+    tagger: Annotated[str | None, Option(metavar="SPEC", help="The model for sounds.")] = None,
+    language_model: Annotated[str | None, Option(metavar="SPEC", help="For refine and graph.")] = None,
+    endpoint: Annotated[str | None, Option(metavar="URL", help="Where openai: models run.")] = None,
+    manifest: Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The file to write. A rerun carries on.")
+    ] = None,
+    format: Annotated[
+        Literal["jsonl", "csv", "webvtt", "srt", "trecvid"] | None,
+        Option(help="Default: by the suffix, which is .jsonl, .csv, .vtt, .srt or .txt."),
+    ] = None,
+    header: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="TRECVID: a header line. Repeat for more.")
+    ] = None,
+    columns: Annotated[
+        str | None, Option(metavar="ORDER", help="TRECVID: the columns. Default: id,confidence,caption.")
+    ] = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    json: options.Json = False,
+) -> None:
+    """Describe each video or shot in a sentence. No library is needed."""
+    from shotseek.runs.caption_writing import RunHeader
+
+    layout: dict[str, Any] = {
+        name: value for name, value in {"lines": header, "columns": columns}.items() if value
+    }
+    results = sys.stdout
+    statuses: dict[Path, str] = {}
+    with progress() as advance:
+        for row in shotseek.caption(
+            paths or (),
+            output,
+            by=by,
+            format=format,
+            header=RunHeader(**layout) if layout else None,
+            manifest=manifest,
+            progress=advance,
+            preset=preset,
+            config=config,
+            captioners=captioners,
+            caption_method=method,
+            passes=options.split(passes),
+            tagger=tagger,
+            language_model=language_model,
+            endpoint=endpoint,
+            device=device,
+            precision=precision,
+        ):
+            if json or output is None:
+                # The bar moves standard output to its terminal, which is wrong for a file or a pipe.
+                with redirect_stdout(sys.stdout if results.isatty() else results):
+                    _print(row, json)
+            if row.problem and statuses.get(row.path) != row.status:
+                note(f"{row.status.capitalize()}: {row.path}: {row.problem}")
+            statuses[row.path] = row.status
+    failed = list(statuses.values()).count("failed")
+    note(
+        f"Captioned {count(len(statuses) - failed, 'file')}"
+        + (f" into {output}" if output else "")
+        + (f"; {failed:,} failed." if failed else ".")
+    )
+    if failed:
+        raise Exit(_SOME_FAILED)
+
+
+def _print(row: "Caption", json: bool) -> None:
+    if json:
+        print_json(row)
+    elif row.status != "failed":
+        where = [row.shot_id, clock(row.start), clock(row.end)] if row.shot_id else [row.video_id]
+        print(*map(plain, [*where, row.caption]), sep="\t")
+    sys.stdout.flush()
+
+
+def vtt(
+    captions: Annotated[Path, Argument(help="One caption a video: JSON, JSON Lines, CSV or a TRECVID run.")],
+    references: Annotated[Path, Option(metavar="FILE", help="People's captions of the same videos.")],
+    tokenised: Annotated[bool, Option("--tokenised", help="Split both files at spaces only.")] = False,
+    embedding: Annotated[bool, Option("--embedding", help="Add the similarity of embeddings.")] = False,
+    coco: Annotated[bool, Option("--coco", help="Add METEOR and SPICE. Needs the coco extra.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Score captions by BLEU, ROUGE-L, CIDEr and CIDEr-D."""
+    scores = shotseek.evaluate_captions(
+        captions, references, tokenised=tokenised, embedding=embedding, coco=coco
+    )
+    if json:
+        print_json(scores)
+    else:
+        print_table(["measure", "score"], [[name, f"{score:.4f}"] for name, score in scores.items()])
