@@ -10,10 +10,14 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from shotseek.errors import MediaError, ShotseekError
 from shotseek.media.decode import decode
+from shotseek.media.sound import decode_sound
+from shotseek.media.source import Heartbeat
+from shotseek.records import SoundRequest
 
 _HEARTBEAT_SECONDS = 0.2
 
@@ -42,12 +46,19 @@ def main() -> None:
     while True:
         order = orders.get()
         try:
-            for message in decode(**order, heartbeat=heartbeat):
+            for message in _decode(order, heartbeat):
                 reply(message)
         except ShotseekError as error:
             reply(error)
         except Exception as error:
             reply(MediaError(f"Cannot decode {order['path']}: {error!r}"))
+
+
+def _decode(order: dict[str, Any], heartbeat: Heartbeat) -> Iterator[object]:
+    """An order asks for sound or for frames, never both."""
+    if any(isinstance(request, SoundRequest) for request in order["requests"]):
+        return decode_sound(order["path"], order["shots"], order["requests"], heartbeat=heartbeat)
+    return decode(**order, heartbeat=heartbeat)
 
 
 def _listen(orders: "queue.SimpleQueue[dict[str, Any]]") -> None:

@@ -1,6 +1,6 @@
 """Open a media file as a plain file, and read its packets on a clock that starts at 0 and never jumps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from fractions import Fraction
@@ -34,6 +34,7 @@ _OPTIONS = {"protocol_whitelist": "none", "format_whitelist": ",".join(_FORMATS.
 _STATE_LENGTH = frozenset({"asf", "avi", "flac", "flv", "matroska", "mov", "mxf"})
 _SLACK_SECONDS = 0.5
 _JUMP_SECONDS = 10  # a longer gap in a broadcast format is a new recording, as FFmpeg's own tools assume
+_INTERLEAVE_SECONDS = 2  # how far sound is stored from its picture
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
@@ -62,6 +63,7 @@ class Source:
     def __init__(self, path: Path, container: InputContainer, heartbeat: Heartbeat | None) -> None:
         self.path = path
         self.video = _choose_video(path, container)
+        self.audio = container.streams.audio
         self.rate = (self.video.guessed_rate or self.video.average_rate) if self.video else None
         self.reached = 0.0  # by picture or sound
         self._subtitles_reached = 0.0
@@ -75,8 +77,11 @@ class Source:
             self._format == "avi" or Flags.no_timestamps in Flags(container.format.flags)
         )
 
-    def packets(self) -> Iterator[Packet]:
-        """Read the whole file, and yield the picture's packets, with `pts` from the start of playback."""
+    def packets(self, wanted: Container[int] | None = None) -> Iterator[Packet]:
+        """Read the whole file, and yield packets with `pts` from the start of playback.
+
+        They are those of the streams with the `wanted` indices, or else of the picture.
+        """
         streams = self._container.streams
         may_jump = Flags.ts_discont in Flags(self._container.format.flags)
         clocks = {
@@ -89,6 +94,8 @@ class Source:
         subtitles = {stream.index for stream in streams.subtitles}
         size = self._container.size or 1
         video_index = self.video.index if self.video else None
+        wanted = {video_index} if wanted is None else wanted
+        picture = clocks.get(self.video.index) if self.video else None
         try:
             for packet in self._container.demux():
                 index = packet.stream_index
@@ -96,13 +103,14 @@ class Source:
                     continue
                 if not self.stamps_are_display_times:
                     packet.pts = packet.dts
-                end = clocks[index].restamp(packet)
+                end = clocks[index].restamp(packet, picture if index != video_index else None)
                 if index in subtitles:
                     self._subtitles_reached = max(self._subtitles_reached, end)
                 elif not packet.is_discard:
                     self.reached = max(self.reached, end)
                 if index == video_index:
                     self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
+                if index in wanted:
                     yield packet
                 if self._heartbeat:
                     self._heartbeat(max(packet.pos or 0, 0) / size)
@@ -134,10 +142,7 @@ class Source:
             frame_rate=Fraction(self.rate.numerator, self.rate.denominator) if self.rate else None,
             timecode=tags.get("timecode"),
             recorded=_recording_date(tags),
-            audio=tuple(
-                stream.layout.name if stream.codec_context else "unknown"
-                for stream in self._container.streams.audio
-            ),
+            audio=tuple(stream.layout.name if stream.codec_context else "unknown" for stream in self.audio),
         )
 
 
@@ -153,8 +158,12 @@ class _Clock:
         self._last_dts: int | None = None
         self._end = 0
 
-    def restamp(self, packet: Packet) -> float:
-        """Set the packet's `pts` and `duration`, and return the time at which it ends."""
+    def restamp(self, packet: Packet, picture: "_Clock | None") -> float:
+        """Set the packet's `pts` and `duration`, and return the time at which it ends.
+
+        A packet that fits the `picture`'s clock takes that one, so that a long gap in the sound alone is not
+        taken for a new recording, and sound stays in step after one.
+        """
         pts, dts = packet.pts, packet.dts
         if pts is None:
             pts = self._end - self._shift if dts is None else dts
@@ -165,6 +174,10 @@ class _Clock:
             ):
                 self._shift = self._end - pts
             self._last_dts = dts
+        if picture and picture._end:
+            shift = round(picture._shift * picture._tick / self._tick)
+            if abs((pts + shift) * self._tick - picture._end * picture._tick) < _INTERLEAVE_SECONDS:
+                self._shift = shift
         packet.pts = pts = pts + self._shift
         packet.duration = duration = packet.duration or self._step
         self._end = max(self._end, pts + duration)
