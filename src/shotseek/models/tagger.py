@@ -47,7 +47,7 @@ class Tagger(Model):
             return tagger_huggingface.load_ear(self.checkpoint)
 
     def tag(self, clips: Sequence[Floats]) -> list[dict[str, float]]:
-        """The sure labels of each clip, best first, for mono clips of up to `CLIP_SECONDS` at the ear's rate."""
+        """The sure labels of each clip, best first, for clips of up to `CLIP_SECONDS` at the ear's rate."""
         if not clips:
             return []
         (scores,) = self.network("sounds")(np.stack([self.ear.prepare(clip) for clip in clips]))

@@ -46,7 +46,7 @@ def load_ear(checkpoint: Checkpoint) -> Ear:
     labels, rate = _labels(checkpoint), _rate(weights)
     if len(labels) != len(weights[_LAST_LAYER]):
         raise ModelError(
-            f"{checkpoint.spec} has {len(weights[_LAST_LAYER])} classes, but {_LABELS_FILE} names {len(labels)}."
+            f"{checkpoint.spec} has {len(weights[_LAST_LAYER])} classes, not the {len(labels)} of its labels."
         )
     return Ear(rate, labels, exclusive=False, prepare=partial(padded, rate=rate))
 
@@ -99,7 +99,7 @@ def _labels(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 
 def _models() -> ModuleType:
-    """Import `panns_inference.models` without the package's `__init__`, which runs wget into the home folder."""
+    """Import `panns_inference.models` without its `__init__`, which runs wget into the home folder."""
     found = importlib.util.find_spec("panns_inference")
     if found is None:
         raise ModelError('PANNs needs the panns extra. Run `pip install ".[panns]"` in the checkout.')
