@@ -72,6 +72,8 @@ def decode(
         if source.video is None:
             yield _measure_sound(source)
             return
+        if isinstance(shots, str) and any(request.sampling.positions for request in requests):
+            shots = _find_shots(path, shots, threads, heartbeat)
         decoder = Decoder(source, source.video, threads)
         collector = _Collector(requests, thumbnails)
         cutter = (
@@ -89,10 +91,30 @@ def _decode_still(
     path: Path, requests: Sequence[FrameRequest], thumbnails: bool
 ) -> Iterator[Sample | Decoded]:
     picture = read_image(path)
-    for index, request in enumerate(requests):
-        yield Sample(index, 0, 0.0, 0.0, fit(picture, request.view))
+    yield from _samples_of(picture, requests, shot=0, time=0.0)
     info = MediaInfo(duration=0.0, width=picture.shape[1], height=picture.shape[0])
     yield Decoded(info, np.zeros((1, 2)), [to_jpeg(fit(picture, THUMBNAIL)) if thumbnails else b""])
+
+
+def _samples_of(
+    picture: Pixels, requests: Sequence[FrameRequest], *, shot: int, time: float
+) -> Iterator[Sample]:
+    """The samples of a shot that is one picture."""
+    for index, request in enumerate(requests):
+        sample = Sample(index, shot, time, time, fit(picture, request.view))
+        yield from [sample] * max(len(request.sampling.positions), 1)
+
+
+def _find_shots(
+    path: Path, shots: Literal["detect", "whole"], threads: int, heartbeat: Heartbeat | None
+) -> Boundaries:
+    """Read a file ahead, as a position in a shot is known only once its end is."""
+    if shots == "whole":
+        with open_source(path, heartbeat) as source:
+            return Boundaries(((0.0, frame_times(source)[-1]),))
+    *_, decoded = decode(path, shots, [], thumbnails=False, threads=threads, heartbeat=heartbeat)
+    assert isinstance(decoded, Decoded)
+    return Boundaries.from_seconds(decoded.shots)
 
 
 def _measure_sound(source: Source) -> Decoded:
@@ -132,14 +154,14 @@ class _Collector:
         self._missing = 0
         self.begin(0.0)
 
-    def begin(self, start: float) -> None:
+    def begin(self, start: float, end: float = math.inf) -> None:
         self.is_empty = True
         self._start = start
-        self._samplers = self.make_samplers(start)
+        self._samplers = self.make_samplers(start, end)
         self._poster: Frame | None = None
 
-    def make_samplers(self, start: float) -> list[Sampler]:
-        return [make_sampler(sampling, start) for sampling in self._samplings]
+    def make_samplers(self, start: float, end: float) -> list[Sampler]:
+        return [make_sampler(sampling, start, end) for sampling in self._samplings]
 
     def next_time(self, end: float) -> float:
         return min(sampler.next_time(end) for sampler in self._samplers)
@@ -156,8 +178,7 @@ class _Collector:
         if self.is_empty:
             self._missing += 1
             black = np.zeros((9, 16, 3), np.uint8)
-            for index, request in enumerate(self._requests):
-                yield Sample(index, len(self.spans), self._start, self._start, fit(black, request.view))
+            yield from _samples_of(black, self._requests, shot=len(self.spans), time=self._start)
         else:
             for sampling, sampler in zip(self._samplings, self._samplers, strict=True):
                 for pick in sampler.finish(end):
@@ -217,7 +238,7 @@ class _GivenShots:
     def next_time(self) -> float:
         times = [self._collector.next_time(end) for _, end in self._spans[self._shot : self._shot + 1]]
         for start, end in self._spans[self._shot + 1 : self._shot + 2]:
-            times += [sampler.next_time(end) for sampler in self._collector.make_samplers(start)]
+            times += [sampler.next_time(end) for sampler in self._collector.make_samplers(start, end)]
         return min(times, default=math.inf)
 
     def wants_all(self, start: float, end: float) -> bool:
@@ -247,5 +268,5 @@ class _GivenShots:
     def _begin(self, shot: int) -> bool:
         self._shot = shot
         if shot < len(self._spans):
-            self._collector.begin(self._spans[shot][0])
+            self._collector.begin(*self._spans[shot])
         return shot < len(self._spans)

@@ -1,7 +1,7 @@
 """Choose the frames of one shot as they go by, holding only a few, whether or not its end is known yet."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ EPSILON = 1e-3  # seconds; master shot files round their times
 _LONGEST_PART = 1.5  # of `Sampling.seconds`; the last part of a shot takes what is left
 _HELD_PIXELS = 2**25  # for each part: eight frames up to 1440p, four at 4K, two at 8K
 _CHANGE = 20  # of 255 in any one cell: well above noise and key frame flicker, below most objects
+_PAST_BLANK = 1 / 16  # of a shot; the very next frame would be the darkest of a fade
 
 
 class Pick(NamedTuple):
@@ -128,16 +129,69 @@ class MiddleOfParts:
             pick = Pick(frame, min(max(frame.time, start), part_end), start)
             if frame.is_blank:
                 self._blank = self._blank or pick
-            elif self._last is None or np.abs(frame.cells - self._last.cells).max() >= _CHANGE:
+            elif self._last is None or _differ(frame, self._last):
                 self._last = frame
                 yield pick
             del self._held[: self._held.index(self._showing(part_end))]
             self._part = part + 1
 
 
-Sampler = EveryNth | MiddleOfParts
+class AtPositions:
+    """The frame that shows at each of some shares of a shot whose end is known.
+
+    A blank frame gives way to a later one, or else to an earlier one. While nothing changes the last pick
+    is repeated, which lets a costly model look at it once.
+    """
+
+    def __init__(self, positions: Sequence[float], start: float, end: float) -> None:
+        self._start = start
+        self._times = [start + position * (end - start) + EPSILON for position in positions]
+        self._delay = max((end - start) * _PAST_BLANK, EPSILON)
+        self._showing: Frame | None = None
+        self._fallback: Frame | None = None  # the first that is not blank, and later the last picked
+        self._last: Pick | None = None
+
+    def add(self, frame: Frame) -> Iterator[Pick]:
+        showing = self._showing or frame
+        while self._times and self._times[0] < frame.time:
+            if showing.is_blank:
+                self._times = [max(time, self._times[0] + self._delay) for time in self._times]
+            else:
+                del self._times[0]
+                yield self._pick(showing)
+        self._showing = frame
+        if self._fallback is None and not frame.is_blank:
+            self._fallback = frame
+
+    def finish(self, end: float) -> Iterator[Pick]:
+        if showing := self._showing:
+            for _ in self._times:
+                yield self._pick((self._fallback or showing) if showing.is_blank else showing)
+
+    def next_time(self, end: float) -> float:
+        if not self._times:
+            return math.inf
+        return min(self._times[0], end) if self._fallback else self._start
+
+    def _pick(self, frame: Frame) -> Pick:
+        if self._last is None or _differ(frame, self._last.frame):
+            self._fallback = frame
+            self._last = Pick(frame, max(frame.time, self._start), self._start)
+        return self._last
 
 
-def make_sampler(sampling: Sampling, start: float) -> Sampler:
-    """Return a sampler for the shot that begins at `start`. Give it at least one frame, then finish it."""
+def _differ(frame: Frame, other: Frame) -> bool:
+    return bool(np.abs(frame.cells - other.cells).max() >= _CHANGE)
+
+
+Sampler = EveryNth | MiddleOfParts | AtPositions
+
+
+def make_sampler(sampling: Sampling, start: float, end: float) -> Sampler:
+    """Return a sampler for a shot. Give it at least one frame, then finish it.
+
+    Only positions need the `end` beforehand.
+    """
+    if sampling.positions:
+        return AtPositions(sampling.positions, start, end)
     return EveryNth(sampling.every, start) if sampling.every else MiddleOfParts(sampling.seconds, start)

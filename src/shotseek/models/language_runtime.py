@@ -1,0 +1,60 @@
+"""Run a model that writes text on torch, in the precision and the batches that suit a device."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from shotseek.errors import ModelError
+from shotseek.models.checkpoint import Checkpoint
+from shotseek.models.huggingface import fetch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Runtime:
+    """Each step of writing reads all the weights, so only a batch keeps a processor busy."""
+
+    def __init__(self, device: str, precision: str) -> None:
+        self.device = device
+        self.dtype = torch.float32 if precision == "float32" else _half_type(device)
+        self._batch = 256 if device.startswith("cuda") else 24
+        self._lock = threading.Lock()
+
+    def load(self, kind: Any, checkpoint: Checkpoint) -> Any:
+        return load_as(kind, checkpoint, self.dtype).to(self.device)
+
+    def in_batches(
+        self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        """Map in batches, which shrink for good when memory runs out."""
+        results: list[Result] = []
+        with self._lock, torch.inference_mode():
+            while batch := items[len(results) : len(results) + self._batch]:
+                try:
+                    results += work(batch)
+                except torch.OutOfMemoryError as error:
+                    if len(batch) == 1:
+                        raise ModelError(f"{self.device} is out of memory. Try --device cpu.") from error
+                    self._batch = len(batch) // 2
+        return results
+
+
+def load_as(kind: Any, checkpoint: Checkpoint, dtype: Any) -> Any:
+    """Load straight into `dtype`, as a large model would not fit in float32 on the way."""
+    model, report = fetch(kind, checkpoint, dtype=dtype, output_loading_info=True)
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(f"{checkpoint.spec} has no weights for {missing[0]}, so it cannot write text.")
+    return model.eval()
+
+
+def _half_type(device: str) -> Any:
+    """bfloat16 where the hardware has it, since language models overflow float16 easily."""
+    if device == "cpu":
+        features = torch.cpu.get_capabilities()
+        return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else torch.float32
+    if device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.bfloat16
+    return torch.float16

@@ -1,0 +1,114 @@
+"""SmolVLM and LLaVA: a vision tower whose features stand in a chat model's prompt. Imports torch."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from shotseek.models.checkpoint import Checkpoint
+from shotseek.models.graphs import pixel_graph
+from shotseek.models.huggingface import _image_graph, fetch
+from shotseek.models.language_runtime import Runtime, load_as
+from shotseek.models.model import Model
+from shotseek.models.parts import Card, Graph, Parts
+from shotseek.models.vision_language import Draft
+from shotseek.models.vision_language_beams import BeamSearch
+from shotseek.records import Pixels, View
+
+INSTRUCTION = "Describe this image in one short sentence."
+OPENING = "A"  # the reply is begun for the model, which would otherwise start "In this image"
+BEAMS = 4
+LENGTHS = range(2, 17)  # in tokens, after the opening
+
+_DRAFTS = 8
+_ENDS_SENTENCE = re.compile(r"\s?[.!?]|\n")
+
+
+def load_parts(checkpoint: Checkpoint) -> Parts:
+    """The graph gives the features that take the place of a picture's tokens."""
+    model = load_as(transformers.AutoModelForImageTextToText, checkpoint, "auto").model
+    is_llava = model.config.model_type == "llava"
+    processor = fetch(transformers.AutoImageProcessor, checkpoint)
+    delattr(model, "language_model" if is_llava else "text_model")
+    view, graph = (_llava_tower if is_llava else _smolvlm_tower)(model.float(), processor)
+    return Parts(Card(view), {"image": graph})
+
+
+def _llava_tower(model: Any, processor: Any) -> tuple[View, Graph]:
+    def see(values: Any) -> Any:
+        states = model.vision_tower(values, output_hidden_states=True).hidden_states
+        layers = np.atleast_1d(model.config.vision_feature_layer)
+        first = int(model.config.vision_feature_select_strategy == "default")  # after the class token
+        return model.multi_modal_projector(torch.cat([states[layer][:, first:] for layer in layers], dim=-1))
+
+    return _image_graph(model, see, processor)
+
+
+def _smolvlm_tower(model: Any, processor: Any) -> tuple[View, Graph]:
+    """One tile, which the picture fills, so that no patch needs a mask."""
+    tower, side = model.vision_model, model.config.vision_config.image_size
+
+    def see(values: Any) -> Any:
+        patches = tower.embeddings.patch_embedding(values).flatten(2).transpose(1, 2)
+        states = tower.encoder(inputs_embeds=patches + tower.embeddings.position_embedding.weight)
+        return model.connector(tower.post_layernorm(states.last_hidden_state))
+
+    view, mean, deviation = View(side, side), np.array(processor.image_mean), np.array(processor.image_std)
+    return view, pixel_graph(model, see, view, (1 / 255 / deviation).tolist(), (-mean / deviation).tolist())
+
+
+class Writer:
+    def __init__(self, owner: Model, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._see = owner.network("image")
+        model = load_as(transformers.AutoModelForImageTextToText, owner.checkpoint, runtime.dtype)
+        processor = fetch(transformers.AutoProcessor, owner.checkpoint)
+        self._tokenizer = processor.tokenizer
+        self._before, self._after = (ids.to(runtime.device) for ids in _prompt(processor, model.config))
+        self._search = BeamSearch(
+            model.get_decoder().to(runtime.device),
+            model.get_output_embeddings().to(runtime.device),
+            torch.tensor(_stops(self._tokenizer), device=runtime.device),
+            width=BEAMS,
+            keep=_DRAFTS,
+            lengths=LENGTHS,
+        )
+
+    def caption(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
+        return self._runtime.in_batches(self._write, clips)
+
+    def _write(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
+        (features,) = self._see(np.stack([picture for (picture,) in clips]))
+        pictures = torch.from_numpy(features).to(self._runtime.device, self._runtime.dtype)
+        return [
+            [Draft(self._text(tokens), math.exp(score / (len(tokens) + 1))) for score, tokens in sentences]
+            for sentences in self._search(self._before, pictures, self._after)
+        ]
+
+    def _text(self, tokens: list[int]) -> str:
+        return self._tokenizer.decode([int(self._after[0, -1]), *tokens])
+
+
+def _prompt(processor: Any, config: Any) -> tuple[Any, Any]:
+    """The token ids before a picture's features and after them, by the model's own chat template."""
+    content = [{"type": "image"}, {"type": "text", "text": INSTRUCTION}]
+    chat = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    processor.image_processor.do_image_splitting = False
+    ids = processor(
+        text=f"{chat} {OPENING}" if chat.endswith(":") else f"{chat}{OPENING}",
+        images=Image.new("RGB", (64, 64)),
+        return_tensors="pt",
+    )["input_ids"]
+    places = (ids[0] == config.image_token_id).nonzero()
+    return ids[:, : places[0]], ids[:, places[-1] + 1 :]
+
+
+def _stops(tokenizer: Any) -> list[int]:
+    texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    marks = {token for token, text in enumerate(texts) if _ENDS_SENTENCE.match(text)}
+    return sorted(marks | {*tokenizer.all_special_ids})

@@ -1,0 +1,146 @@
+"""Carry out a caption method: the frames of shots in, a sentence for each out."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shotseek.config import Settings
+from shotseek.errors import ShotseekWarning
+from shotseek.models.checkpoint import Checkpoint, full_spec
+from shotseek.models.encoder import Encoder
+from shotseek.models.language import open_language_model
+from shotseek.models.vision_language import Draft, VisionLanguage, open_vision_language
+from shotseek.records import FrameRequest, Pixels, Sampling
+from shotseek.vtt.methods import METHODS, evenly
+from shotseek.vtt.selecting import agreement, by_agreement, by_edit_distance, by_similarity, grounding
+from shotseek.vtt.wording import plain_sentence
+
+Frames = Sequence[Sequence[Pixels]]
+"""The pictures of one shot, for each of `Captioner.requests`."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_RERANKING_FRAMES = 8
+_MERGED_DRAFTS = 5
+_MIN_GROUNDING = 0.8  # the share of a merged sentence's words that the drafts must hold
+
+
+@dataclass(frozen=True)
+class Description:
+    """`confidence` is from 0 to 1: how far the drafts agree with the text, and how sure the models were."""
+
+    text: str
+    confidence: float
+
+
+class Captioner:
+    """`pin` gives the checkpoint of a full spec. Only the models that the method uses are opened."""
+
+    def __init__(self, settings: Settings, pin: Callable[[str], Checkpoint]) -> None:
+        def opened(open_model: Callable[[Checkpoint, Settings], Result], spec: str) -> Result:
+            return open_model(pin(full_spec(spec)), settings)
+
+        self.method = METHODS[settings.caption_method]
+        self.proposers = [opened(open_vision_language, spec) for spec in dict.fromkeys(settings.captioners)]
+        self._encoder = opened(Encoder, settings.encoders[0]) if self.method.order == "similarity" else None
+        self._merger = opened(open_language_model, settings.language_model) if self.method.merge else None
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return [model.checkpoint for model in (*self.proposers, self._encoder, self._merger) if model]
+
+    def load(self) -> None:
+        """Fail now if any model cannot be used."""
+        for model in filter(None, [*self.proposers, self._merger]):
+            model.load()
+        if self._encoder:
+            self._encoder.embed_texts(["A dog."])
+
+    def requests(self) -> list[FrameRequest]:
+        """The frames of each proposer, and last the encoder's."""
+        wanted = [
+            (evenly(model.frames) if model.frames > 1 else self.method.positions, model.card.view)
+            for model in self.proposers
+        ]
+        if self._encoder:
+            wanted.append((evenly(_RERANKING_FRAMES), self._encoder.card.view))
+        return [FrameRequest(Sampling(positions=positions), view) for positions, view in wanted]
+
+    def describe(self, shots: Sequence[Frames]) -> list[Description | None]:
+        """A description of each shot, or None where no model had anything to say."""
+        return self.decide(shots, self.propose(shots))
+
+    def propose(self, shots: Sequence[Frames]) -> list[list[list[Draft]]]:
+        """For each shot, a list of clean drafts, best first, from each proposer and frame."""
+        by_model = [
+            _propose(model, [frames[place] for frames in shots]) for place, model in enumerate(self.proposers)
+        ]
+        return [list(chain.from_iterable(lists)) for lists in zip(*by_model, strict=True)]
+
+    def decide(
+        self, shots: Sequence[Frames], proposals: Sequence[Sequence[Sequence[Draft]]]
+    ) -> list[Description | None]:
+        pools = [[draft for drafts in lists for draft in drafts[: self.method.drafts]] for lists in proposals]
+        ranked = self._rank(
+            [frames for frames, pool in zip(shots, pools, strict=True) if pool], [*filter(None, pools)]
+        )
+        texts = iter(self._merge(ranked))
+        return [_described(next(texts), pool) if pool else None for pool in pools]
+
+    def _rank(self, shots: Sequence[Frames], pools: Sequence[Sequence[Draft]]) -> list[list[Draft]]:
+        if not (encoder := self._encoder):
+            return list(map(by_agreement if self.method.order == "agreement" else by_edit_distance, pools))
+        pictures = _once_each(encoder.embed_images, [frames[-1] for frames in shots], _digest)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ShotseekWarning)  # the start of a long draft is enough to rank it
+            texts = _once_each(encoder.embed_texts, [[draft.text for draft in pool] for pool in pools], str)
+        return list(map(by_similarity, pools, map(np.array, texts), map(np.array, pictures)))
+
+    def _merge(self, ranked: Sequence[Sequence[Draft]]) -> list[str]:
+        """The best draft stands where all say the same, or where the language model makes things up."""
+        shots = [list(dict.fromkeys(draft.text for draft in pool))[:_MERGED_DRAFTS] for pool in ranked]
+        texts = [captions[0] for captions in shots]
+        if self.method.merge and self._merger:
+            differing = [index for index, captions in enumerate(shots) if len(captions) > 1]
+            replies = self.method.merge(self._merger, [shots[index] for index in differing])
+            for index, merged in zip(differing, map(plain_sentence, replies), strict=True):
+                if grounding(merged, shots[index]) >= _MIN_GROUNDING:
+                    texts[index] = merged
+        return texts
+
+
+def _propose(model: VisionLanguage, shots: Sequence[Sequence[Pixels]]) -> list[list[list[Draft]]]:
+    clips = [[frames] if model.frames > 1 else [[frame] for frame in frames] for frames in shots]
+
+    def write(distinct: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
+        return [
+            [replace(draft, text=text) for draft in drafts if (text := plain_sentence(draft.text))]
+            for drafts in model.caption(distinct)
+        ]
+
+    return _once_each(write, clips, lambda clip: tuple(map(_digest, clip)))
+
+
+def _described(text: str, drafts: Sequence[Draft]) -> Description:
+    likelihood = float(np.mean([draft.likelihood for draft in drafts]))
+    return Description(text, round((agreement(text, drafts) * likelihood) ** 0.5, 4))
+
+
+def _once_each(
+    work: Callable[[list[Item]], Any], groups: Sequence[Sequence[Item]], key: Callable[[Item], object]
+) -> list[list[Any]]:
+    """Map over groups of items in one batch, without repeats: the frames of a still shot are all alike."""
+    keys = [list(map(key, group)) for group in groups]
+    distinct = dict(zip(chain.from_iterable(keys), chain.from_iterable(groups), strict=True))
+    results = dict(zip(distinct, work(list(distinct.values())) if distinct else [], strict=True))
+    return [[results[each] for each in group] for group in keys]
+
+
+def _digest(picture: Pixels) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(picture).data).digest()
