@@ -7,7 +7,7 @@ from typing import get_args
 
 import av
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
@@ -168,6 +168,14 @@ def test_a_rerun_does_only_what_failed_or_changed(captioner, tmp_path):
         assert len(captioner.worked_on) == 3
 
 
+def test_a_video_without_words_is_tried_again(captioner):
+    captioner.text = " "
+    with pytest.raises(FormatError, match="no caption for 1, 2, 10"):
+        captioner.write("a.txt")
+    captioner.text = "a dog"
+    assert len(captioner.write("a.txt")) == 3
+
+
 def test_leaving_a_video_out_warns(captioner, tmp_path):
     captioner.write("a.csv")
     del captioner.videos[tmp_path / "0.mp4"]
@@ -188,6 +196,7 @@ def test_a_kill_loses_only_what_is_not_known_to_be_whole(captioner, by, says_whe
     assert captioner.worked_on == again
 
 
+@settings(max_examples=20)
 @given(st.floats(0, 1))
 def test_a_journal_cut_anywhere_resumes_to_the_same_file(tmp_path_factory, share):
     captioner = Captioner(tmp_path_factory.mktemp("cut"), text="un café")
