@@ -47,11 +47,13 @@ class Sampling:
     """Which frames of a video a pass sees. Each shot gives at least one.
 
     A shot is divided into parts of about `seconds`, and each gives its middle frame unless the picture
-    has not changed. `every`, when set, takes every n-th frame instead, changed or not.
+    has not changed. `every`, when set, takes every n-th frame instead, changed or not. `positions`, when
+    set, takes exactly one frame at each of these rising shares of the shot's length.
     """
 
     seconds: float = 2.0
     every: int | None = None
+    positions: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
