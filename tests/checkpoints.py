@@ -196,15 +196,19 @@ def _open_clip(folder, vision=None, text=None, recipe=None, **options):
     return f"open_clip:{folder}"
 
 
+def _timm_tower(name, pool):
+    smaller = {"img_size": 64, "embed_dim": 32, "depth": 2, "num_heads": 2}
+    return {"image_size": 64, "timm_model_name": name, "timm_pool": pool, "timm_model_kwargs": smaller}
+
+
 def _open_clip_eva02(folder):
-    vision = {"image_size": 56, "timm_model_name": "eva02_tiny_patch14_224", "timm_pool": "token"}
-    return _open_clip(folder, vision, custom_text=True)
+    return _open_clip(folder, _timm_tower("eva02_base_patch16_clip_224", "token"), custom_text=True)
 
 
 def _open_clip_siglip(folder):
     tokenizer = _gemma_tokenizer()
     tokenizer.save_pretrained(folder)
-    vision = {"image_size": 64, "timm_model_name": "test_vit3", "timm_pool": "map"}
+    vision = _timm_tower("vit_base_patch16_siglip_224", "map")
     text = {
         "context_length": 64,
         "vocab_size": len(tokenizer),
@@ -225,6 +229,8 @@ def _detector(folder, kind, processor, **options):
         for name, weights in detector.named_parameters():
             if name.startswith("class_labels_classifier") and weights.ndim > 1:
                 weights *= 3
+            elif name.startswith("class_labels_classifier") and len(weights) == len(LABELS) + 1:
+                weights[-1] = -100  # "no object"
     for part in (detector, processor):
         part.save_pretrained(folder)
     return f"hf:{folder}"

@@ -34,7 +34,10 @@ def load_encoder(checkpoint: Checkpoint) -> Parts:
     card = Card(view, output_width(image), reads_text=read is not None)
     if read is None:
         return Parts(card, {"image": image})
-    tokenizer = _light_tokenizer(fetch(transformers.AutoTokenizer, checkpoint), model.config)
+    original = fetch(transformers.AutoTokenizer, checkpoint)
+    if len(original) <= len(original.all_special_ids) + 1:  # what transformers builds when it finds no files
+        raise ModelError(f"{checkpoint.spec} has no tokenizer. Save the model's tokenizer beside it.")
+    tokenizer = light_tokenizer(original, model.config)
     text = token_graph(model, read, tokenize(tokenizer, ["an example"]).inputs)
     return Parts(card, {"image": image, "text": text}, tokenizer.to_str())
 
@@ -58,7 +61,16 @@ def load_detector(checkpoint: Checkpoint) -> Parts:
 def fetch(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     revision = None if checkpoint.folder else checkpoint.revision
-    return kind.from_pretrained(checkpoint.name, revision=revision, trust_remote_code=False, **options)
+    previous = transformers.logging.set_tqdm_hook(_hidden_bar)
+    try:
+        return kind.from_pretrained(checkpoint.name, revision=revision, trust_remote_code=False, **options)
+    finally:
+        transformers.logging.set_tqdm_hook(previous)
+
+
+def _hidden_bar(make: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Hides "Loading weights". `disable_progress_bar` would hide the hub's download bars with it."""
+    return make(*args, **options | {"disable": True})
 
 
 def load_weights(kind: Any, checkpoint: Checkpoint) -> Any:
@@ -82,6 +94,9 @@ def _towers(model: Any, checkpoint: Checkpoint) -> tuple[Callable[..., Any], Cal
         )
     if family == "blip-2":
         return _blip2_towers(model)
+    if family == "align" and model.config.vision_config.pooling_type == "mean":
+        # It averages over a window larger than the picture, which OpenVINO refuses.
+        model.vision_model.pooler = torch.nn.AdaptiveAvgPool2d(1)
     if hasattr(model, "get_image_features") and hasattr(model, "get_text_features"):
         sees_padding = family == "siglip"  # as in its training
         return (
@@ -140,7 +155,7 @@ def _image_graph(model: Any, call: Callable[[Any], Any], processor: Any) -> tupl
     return view, pixel_graph(model, crop_and_call, view, ((white - black) / 255).tolist(), black.tolist())
 
 
-def _light_tokenizer(tokenizer: Any, config: Any) -> Any:
+def light_tokenizer(tokenizer: Any, config: Any) -> Any:
     """The model's tokenizer in a form that needs only `tokenizers`, with a fixed length."""
     light = tokenizer.backend_tokenizer if tokenizer.is_fast else _siglip_tokenizer(tokenizer)
     if config.model_type == "siglip":  # SigLIP 2 was trained on lower case too, but its tokenizer keeps case
@@ -161,12 +176,14 @@ def _siglip_tokenizer(slow: Any) -> Any:
 
     proto = ModelProto.FromString(slow.sp_model.serialized_model_proto())
     pieces = [(piece.piece, piece.score) for piece in proto.pieces]
-    light = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, slow.unk_token_id))
+    unigram = tokenizers.models.Unigram(pieces, slow.unk_token_id, proto.trainer_spec.byte_fallback)
+    light = tokenizers.Tokenizer(unigram)
     light.normalizer = normalizers.Sequence(
         [
             normalizers.Replace(Regex(f"[{re.escape(string.punctuation)}]"), ""),
+            normalizers.Replace(Regex(r"\s"), " "),  # SentencePiece would delete some kinds
             normalizers.Precompiled(proto.normalizer_spec.precompiled_charsmap),
-            normalizers.Replace(Regex(r"\s+"), " "),
+            normalizers.Replace(Regex(" +"), " "),
             normalizers.Strip(),
         ]
     )

@@ -30,17 +30,22 @@ def load_encoder(checkpoint: Checkpoint) -> Parts:
     model = open_clip.create_model(_architecture(checkpoint), require_pretrained=True, **options).eval()
 
     recipe = open_clip.get_model_preprocess_cfg(model)
-    fits: dict[str, Any] = {"shortest": "crop", "squash": "stretch"}
-    if recipe["resize_mode"] not in fits:
-        raise ModelError(f"{checkpoint.spec} pads its pictures, which shotseek does not do.")
-    height, width = open_clip.utils.to_2tuple(recipe["size"])
-    view = View(width, height, fits[recipe["resize_mode"]], resample=recipe["interpolation"])
+    view = view_of(recipe, checkpoint.spec)
     scale = [1 / (255 * std) for std in recipe["std"]]
     offset = [-mean / std for mean, std in zip(recipe["mean"], recipe["std"], strict=True)]
 
     image = pixel_graph(model, model.encode_image, view, scale, offset)
     text = token_graph(model, model.encode_text, load_tokenizer(checkpoint)(["an example"]).inputs)
     return Parts(Card(view, output_width(image), reads_text=True), {"image": image, "text": text})
+
+
+def view_of(recipe: dict[str, Any], spec: str) -> View:
+    """The shape that one of open_clip's preprocessing configurations asks for."""
+    fits: dict[str, Any] = {"shortest": "crop", "squash": "stretch"}
+    if recipe["resize_mode"] not in fits:
+        raise ModelError(f"{spec} pads its pictures, which shotseek does not do.")
+    height, width = open_clip.utils.to_2tuple(recipe["size"])
+    return View(width, height, fits[recipe["resize_mode"]], resample=recipe["interpolation"])
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Callable[[Sequence[str]], Tokens]:
