@@ -3,7 +3,7 @@
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from shotseek.errors import ModelError, ShotseekWarning
 from shotseek.models.checkpoint import naming
 from shotseek.models.model import Model
 from shotseek.models.parts import Parts
-from shotseek.models.tokens import Tokens, tokenize
+from shotseek.models.tokens import Tokens, index_pieces, open_tokenizer
 from shotseek.records import Floats, Pixels
 
 
@@ -47,9 +47,7 @@ class Encoder(Model):
                 from shotseek.models.openclip import load_tokenizer
 
                 return load_tokenizer(self.checkpoint)
-            from tokenizers import Tokenizer
-
-            return partial(tokenize, Tokenizer.from_file(str(self.cache / "tokenizer.json")))
+            return open_tokenizer(self.cache)
 
     def _load_parts(self) -> Parts:
         if self.checkpoint.backend == "open_clip":
@@ -59,7 +57,10 @@ class Encoder(Model):
         self.require("hf")
         from shotseek.models import huggingface
 
-        return huggingface.load_encoder(self.checkpoint)
+        parts = huggingface.load_encoder(self.checkpoint)
+        if parts.tokenizer_json:
+            index_pieces(parts.tokenizer_json, self.cache)
+        return parts
 
     def _unit(self, vectors: Floats) -> Floats:
         lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
