@@ -33,13 +33,22 @@ def convert(parts: Parts, folder: Path, *, int8: bool) -> None:
             if file.exists():
                 continue
             _log.info("Tuning the %s model for this processor. That happens once.", name)
-            compile_model = partial(core().compile_model, device_name="CPU", config=properties(name))
-            model = _trace(graph, any_size=name != "text" and parts.card.view.fit == "inside")
-            compiled = compile_model(model)
-            if int8 and name == "image" and "INT8" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-                compiled = _in_int8(model, compiled, compile_model, parts.card.view) or compiled
+            try:
+                compiled = _compile(name, graph, parts.card.view, int8=int8)
+            except Exception as error:  # the tracer and OpenVINO raise many kinds, none of them readable
+                advice = "Use --precision float32, which runs it on torch."
+                raise RuntimeError(f"OpenVINO cannot convert its {name} model. {advice}") from error
             with replacing(file) as stream:
                 stream.write(compiled.export_model().getbuffer())
+
+
+def _compile(name: str, graph: Graph, view: View, *, int8: bool) -> Any:
+    compile_model = partial(core().compile_model, device_name="CPU", config=properties(name))
+    model = _trace(graph, any_size=name != "text" and view.fit == "inside")
+    compiled = compile_model(model)
+    if int8 and name == "image" and "INT8" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return _in_int8(model, compiled, compile_model, view) or compiled
+    return compiled
 
 
 def _trace(graph: Graph, *, any_size: bool) -> Any:

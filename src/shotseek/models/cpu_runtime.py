@@ -20,9 +20,11 @@ _MAX_STREAMS = 16
 class CpuNetwork:
     """Runs each input alone, several at a time, so that no result depends on how inputs were batched."""
 
-    def __init__(self, compiled: Any) -> None:
-        self._queue = ov.AsyncInferQueue(compiled)
+    def __init__(self, file: Path, config: dict[str, Any]) -> None:
+        blob = ov.Tensor(np.memmap(file, np.uint8, mode="c"), shared_memory=True)
+        self._queue = ov.AsyncInferQueue(core().import_model(blob, "CPU", config))
         self._queue.set_callback(_collect)
+        self._blob = blob  # the weights stay in the mapped file, so it must outlive the queue
         self._lock = threading.Lock()
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
@@ -47,10 +49,7 @@ def open_network(folder: Path, name: str, parts: Callable[[], Parts], *, int8: b
         from shotseek.models.conversion import convert
 
         convert(parts(), target, int8=int8)
-    blob = ov.Tensor(np.memmap(file, np.uint8, mode="c"), shared_memory=True)
-    network = CpuNetwork(core().import_model(blob, "CPU", properties(name)))
-    vars(network)["_blob"] = blob  # the weights stay in the mapped file
-    return network
+    return CpuNetwork(file, properties(name))
 
 
 def properties(name: str) -> dict[str, Any]:
