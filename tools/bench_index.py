@@ -28,8 +28,8 @@ def index(video: Path) -> tuple[Timed, dict]:
         timed = command(*SHOTSEEK, "index", video, "-l", library, "--json")
     report = json.loads(timed.stdout)
     print(
-        f"shotseek, {report['duration'] / 60:.0f} minutes: {timed.seconds:.1f} s, {report['frames']} frames, "
-        f"peak {timed.peak_gb:.2f} GB",
+        f"shotseek, {report['duration'] / 60:.0f} minutes: {timed.seconds:.1f} s, "
+        f"{report['frames']} frames, peak {timed.peak_gb:.2f} GB",
         flush=True,
     )
     return timed, report
@@ -54,9 +54,8 @@ def main() -> None:
     model = seconds(
         lambda: encoder.embed_images([each.pixels for each in decoded if isinstance(each, Sample)])
     )
-    print(
-        f"ceiling: decode {decoding:.1f} s + model {model:.1f} s; we reach {(decoding + model) / ours.seconds:.0%}"
-    )
+    share = (decoding + model) / ours.seconds
+    print(f"ceiling: decode {decoding:.1f} s + model {model:.1f} s; we reach {share:.0%}")
 
     name, rate = encoder.checkpoint.name, report["frames"] / report["duration"]
     peers = {
@@ -67,8 +66,8 @@ def main() -> None:
         if words:
             timed = command(*words)
             print(
-                f"{peer}: {timed.seconds:.1f} s, {timed.stdout.split()[-1]} frames, peak {timed.peak_gb:.2f} GB; "
-                f"we are {timed.seconds / ours.seconds:.1f}x as fast",
+                f"{peer}: {timed.seconds:.1f} s, {timed.stdout.split()[-1]} frames, "
+                f"peak {timed.peak_gb:.2f} GB; we are {timed.seconds / ours.seconds:.1f}x as fast",
                 flush=True,
             )
     if args.longer:

@@ -12,6 +12,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
+from PIL import Image
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RATE = 30
@@ -20,13 +22,16 @@ PIECE_SECONDS = 12  # the most that one source gives, so that a reel holds many
 BITS_PER_PIXEL = 0.09  # 2.5 Mbit/s at 720p, as video sites use
 
 
-def make_footage(path: Path, seconds: float, *, seed: int, size: tuple[int, int] = (1280, 720)) -> None:
-    """Write `seconds` of joined and scaled clips to `path`. The seed picks the clips and their order."""
+def make_footage(
+    path: Path, seconds: float, *, seed: int, size: tuple[int, int] = (1280, 720), drawn: bool = False
+) -> None:
+    """Write `seconds` of joined and scaled clips, or of `drawn` scenes, to `path`."""
+    source = _drawn_frames(seed) if drawn else _source_frames(seed)
     frames = round(seconds * RATE)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         reel = Path(folder) / "reel.mp4"
-        _encode(reel, itertools.islice(_source_frames(seed), min(frames, REEL_SECONDS * RATE)), size)
+        _encode(reel, itertools.islice(source, min(frames, REEL_SECONDS * RATE)), size)
         _repeat(reel, path, frames)
 
 
@@ -39,6 +44,33 @@ def _source_frames(seed: int) -> Iterator[av.VideoFrame]:
     for source in sources:
         with av.open(source) as container:
             yield from itertools.islice(container.decode(video=0), PIECE_SECONDS * RATE)
+
+
+def _drawn_frames(seed: int) -> Iterator[av.VideoFrame]:
+    """Shots of 1 to 6 seconds, each a pan over a textured scene behind things that move on their own."""
+    rng = np.random.default_rng(seed)
+
+    def texture(width: int, height: int) -> np.ndarray:
+        layers = [
+            np.asarray(
+                Image.fromarray(
+                    rng.integers(0, 256, (height // cell + 1, width // cell + 1, 3), np.uint8)
+                ).resize((width, height), Image.Resampling.BICUBIC)
+            )
+            * share
+            for cell, share in ((96, 0.7), (16, 0.2), (3, 0.1))
+        ]
+        return sum(layers).astype(np.uint8)
+
+    while True:
+        scene, things = texture(860, 480), [texture(*rng.integers(40, 120, 2)) for _ in range(6)]
+        paths = rng.uniform(0, 1, (7, 2, 2))
+        for progress in np.linspace(0, 1, rng.integers(RATE, 6 * RATE)):
+            (x, y), *places = paths[:, 0] * (1 - progress) + paths[:, 1] * progress
+            picture = scene[int(y * 190) :, int(x * 350) :][:288, :512].copy()
+            for thing, (x, y) in zip(things, places, strict=True):
+                picture[int(y * 168) :, int(x * 392) :][: len(thing), : thing.shape[1]] = thing
+            yield av.VideoFrame.from_ndarray(picture, "rgb24")
 
 
 def _encode(path: Path, frames: Iterator[av.VideoFrame], size: tuple[int, int]) -> None:

@@ -1,4 +1,4 @@
-"""Search video by what it shows, and write TREC runs.
+"""Search and caption video, and write TREC runs.
 
 Names are imported on first use, which keeps `--help` and the decoder processes quick to start.
 """
@@ -6,32 +6,49 @@ Names are imported on first use, which keeps `--help` and the decoder processes 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shotseek.errors import ShotseekError, ShotseekWarning
-
 if TYPE_CHECKING:
-    from shotseek.api import Library, check_run, evaluate, fuse, tune_runs
-    from shotseek.fusion.weights import Weights
-    from shotseek.records import Hit, Shot
-    from shotseek.runs.evaluation import compare
-    from shotseek.runs.submission import Submission
+    from shotseek.api.captions import caption as caption
+    from shotseek.api.captions import evaluate_captions as evaluate_captions
+    from shotseek.api.library import Library as Library
+    from shotseek.api.runs import check_run as check_run
+    from shotseek.api.runs import evaluate as evaluate
+    from shotseek.api.runs import fuse as fuse
+    from shotseek.api.runs import tune_runs as tune_runs
+    from shotseek.errors import ShotseekError as ShotseekError
+    from shotseek.errors import ShotseekWarning as ShotseekWarning
+    from shotseek.fusion.weights import Weights as Weights
+    from shotseek.records import Hit as Hit
+    from shotseek.records import Shot as Shot
+    from shotseek.runs.caption_writing import RunHeader as RunHeader
+    from shotseek.runs.captions import Caption as Caption
+    from shotseek.runs.evaluation import compare as compare
+    from shotseek.runs.submission import Submission as Submission
 
-__all__ = [
-    "Hit",
-    "Library",
-    "Shot",
-    "ShotseekError",
-    "ShotseekWarning",
-    "Submission",
-    "Weights",
-    "check_run",
-    "compare",
-    "evaluate",
-    "fuse",
-    "tune_runs",
-]
+_HOMES = {
+    "caption": "api.captions",
+    "evaluate_captions": "api.captions",
+    "Library": "api.library",
+    "check_run": "api.runs",
+    "evaluate": "api.runs",
+    "fuse": "api.runs",
+    "tune_runs": "api.runs",
+    "ShotseekError": "errors",
+    "ShotseekWarning": "errors",
+    "Weights": "fusion.weights",
+    "Hit": "records",
+    "Shot": "records",
+    "RunHeader": "runs.caption_writing",
+    "Caption": "runs.captions",
+    "compare": "runs.evaluation",
+    "Submission": "runs.submission",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'shotseek' has no attribute {name!r}")
-    return getattr(import_module("shotseek.api"), name)
+    return getattr(import_module(f"shotseek.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -4,13 +4,16 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shotseek.errors import FormatError, UsageError
 from shotseek.files import PathLike, read_text
 from shotseek.records import Method, Pooling, Sampling
+
+FurtherPass = Literal["objects", "speech", "sounds", "captions"]
+FURTHER_PASSES = get_args(FurtherPass)
 
 _PRESETS = Path(__file__).with_name("presets")
 
@@ -21,7 +24,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     encoders: tuple[str, ...] = Field(("hf:google/siglip2-base-patch16-224",), min_length=1)
-    passes: tuple[Literal["objects", "speech", "sounds", "captions"], ...] = ()
+    passes: tuple[FurtherPass, ...] = ()
     detector: str = "hf:facebook/detr-resnet-50"
     shots: str = "detect"
     frame_seconds: float = Field(2.0, gt=0)

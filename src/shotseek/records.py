@@ -148,6 +148,11 @@ class PassInfo:
     imported: bool = False
 
 
+def text_name(name: str) -> str:
+    """The name under which a pass's evidence, and the vectors of its sentences, are stored."""
+    return f"{name}:text"
+
+
 @dataclass(frozen=True)
 class Shot:
     """`start` and `end` are None for imported shots that came without times."""
@@ -180,6 +185,7 @@ class Hit:
     score: float
     sources: dict[str, float]
     raw: dict[str, float]
+    text: str | None  # the speech, caption or sound that matched
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """An encoder as a source: the cosine between a query and the frames."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,11 +18,16 @@ _FEW_FRAMES = 8192  # scoring this many exactly is as quick as scanning them fir
 class EncoderSource:
     def __init__(self, index: VectorIndex, encoder: Encoder, card: Card) -> None:
         self._index, self._encoder, self._card = index, encoder, card
+        finished = index.scope.snapshot.finished[index.name]
+        empty = index.scope.rows_of(lambda video: video.id in finished and not finished[video.id].frames)
+        self._empty = empty if empty.any() else None
 
     def scan(self, queries: Sequence[Query], *, exactly: bool = False) -> list[Scores | None]:
         vectors = self._embed(queries) if self._index.frames else {}
         found = score_vectors(self._index, np.stack(list(vectors.values())), exactly) if vectors else []
-        by_query = dict(zip(vectors, found, strict=True))
+        by_query = {
+            number: replace(scores, empty=self._empty) for number, scores in zip(vectors, found, strict=True)
+        }
         return [by_query.get(number) for number in range(len(queries))]
 
     def _embed(self, queries: Sequence[Query]) -> dict[int, Floats]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from shotseek.english import plural
+
 # Everyday words for COCO's classes. Other detectors' labels are still found by their own names.
 _SYNONYMS = {
     "person": "man woman boy girl child kid guy lady baby toddler teenager adult human gentleman "
@@ -47,10 +49,6 @@ _SYNONYMS = {
     "teddy bear": "teddy",
     "hair drier": "hairdryer",
 }
-_IRREGULAR = {
-    "person": "people", "man": "men", "woman": "women", "gentleman": "gentlemen", "child": "children",
-    "mouse": "mice", "knife": "knives", "calf": "calves", "goose": "geese", "ox": "oxen",
-}  # fmt: skip
 _NUMBERS = {"single": 1, "pair": 2, "couple": 2, "both": 2} | {
     word: number
     for number, word in enumerate(re.findall(r"\w+", "one two three four five six seven eight nine ten"), 1)
@@ -81,8 +79,8 @@ class Vocabulary:
         for label, name in labels:
             for noun in (name, *_SYNONYMS.get(name.lower(), "").split()):
                 if words := _words(noun):
-                    for plural in _plurals(words[-1]):
-                        self._nouns.setdefault((*words[:-1], plural), (label, True))
+                    for several in (plural(words[-1]), words[-1] + "s"):
+                        self._nouns.setdefault((*words[:-1], several), (label, True))
                     self._nouns[tuple(words)] = (label, False)
         self._longest = max(map(len, self._nouns), default=0)
 
@@ -104,14 +102,14 @@ class Vocabulary:
             if phrase is None:
                 position += 1
                 continue
-            label, plural = self._nouns[phrase]
+            label, is_plural = self._nouns[phrase]
             before, position = words[since:position][-_REACH:], position + len(phrase)
             if _is_noun(phrase, before, words[position : position + 1]):
                 # "A girl dancer" is one person, and in "a man or a woman" either will do.
                 repeated = label == last_label and (
                     not before or before[0] == "or" != before[-1] or before == ["or"]
                 )
-                if not repeated and (mention := _counted(label, plural, before)):
+                if not repeated and (mention := _counted(label, is_plural, before)):
                     yield mention
                 since, last_label = position, label
 
@@ -125,7 +123,7 @@ def _is_noun(phrase: tuple[str, ...], before: list[str], after: list[str]) -> bo
     return phrase[0] not in _ALSO_VERBS or before[-1:] != ["to"]
 
 
-def _counted(label: int, plural: bool, before: list[str]) -> Mention | None:
+def _counted(label: int, is_plural: bool, before: list[str]) -> Mention | None:
     """Read a noun's number from the words before it. What is denied is not asked for."""
     joined = " ".join(before)
     for index in reversed(range(len(before))):
@@ -140,14 +138,7 @@ def _counted(label: int, plural: bool, before: list[str]) -> Mention | None:
             return Mention(label, number, None if "or more" in joined or "at least" in joined else number)
         if word in _LINKS and before[index : index + 2] != ["or", "more"]:
             break
-    return Mention(label, 2 if plural else 1, None)
-
-
-def _plurals(word: str) -> list[str]:
-    if word.endswith("y") and word[-2:-1] not in "aeiou":
-        return [word[:-1] + "ies"]
-    regular = word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
-    return [regular, _IRREGULAR.get(word, regular)]
+    return Mention(label, 2 if is_plural else 1, None)
 
 
 def _words(text: str) -> list[str]:

@@ -25,7 +25,7 @@ class ObjectSource:
         frame_count = 0
         for place, video in enumerate(scope.videos):
             done = scope.snapshot.finished[name].get(video.id)
-            if done is None or not done.frames:
+            if done is None:
                 continue
             first_row = scope.first_rows[place]
             self._blank[first_row : scope.first_rows[place + 1]] = 0

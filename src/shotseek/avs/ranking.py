@@ -26,11 +26,12 @@ class Fusion:
         }
         # A source that tells no rows apart has no say, unless none does.
         names = [name for name, scale in self._scales.items() if scale.varies] or list(answers)[:1]
-        self.weights = (
-            {name: weights[name] for name in names}
-            if weights
-            else _untuned({name: answers[name] for name in names})
-        )
+        heard = {name: answers[name] for name in names}
+        self.weights = {name: weights.get(name, 0) for name in names} if weights else _untuned(heard)
+        for name, answer in heard.items():
+            if answer.decisive:
+                self.weights[name] = 2 * sum(self.weights.values()) / self._scales[name].top or 1
+        self.weights = {name: weight for name, weight in self.weights.items() if weight} or {names[0]: 1}
 
     def best(self, k: int) -> tuple[Indices, Floats]:
         """The `k` best of the rows that some source has seen, and their scores."""
@@ -69,17 +70,21 @@ def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tu
 class _Range:
     """Min-max scaling over the whole scope."""
 
+    top = 1.0
+
     def __init__(self, answer: Scores) -> None:
         self._answer = answer
         self._high = float(best_rows(answer.ceiling, answer.exact, 1)[1].max(initial=-np.inf))
         self._low = float(answer.exact(top_rows(-answer.ceiling, _LOWEST_ROWS)).min(initial=np.inf))
+        if answer.empty is not None and self._low == self._high and answer.empty.any():
+            self._low -= 1  # a lone row still beats the empty ones
         self.varies = self._low < self._high
 
     def ceiling(self) -> Floats:
-        return min_max(self._answer.ceiling, self._low, self._high)
+        return _emptied(min_max(self._answer.ceiling, self._low, self._high), self._answer, slice(None))
 
     def exact(self, rows: Indices) -> Floats:
-        return min_max(self._answer.exact(rows), self._low, self._high)
+        return _emptied(min_max(self._answer.exact(rows), self._low, self._high), self._answer, rows)
 
 
 class _Ranks:
@@ -89,14 +94,21 @@ class _Ranks:
         rows, scores = best_rows(answer.ceiling, answer.exact, _RRF_DEPTH + 1)
         known = np.where(np.isnan(answer.ceiling), np.float32(np.nan), scores.min(initial=np.inf))
         known[rows] = scores
-        self._credit = reciprocal_ranks(known, _RRF_DEPTH)
-        self.varies = bool(np.nanmax(self._credit, initial=0))
+        self._credit = _emptied(reciprocal_ranks(known, _RRF_DEPTH), answer, slice(None))
+        self.top = float(np.nanmax(self._credit, initial=0))
+        self.varies = self.top > 0
 
     def ceiling(self) -> Floats:
         return self._credit
 
     def exact(self, rows: Indices) -> Floats:
         return self._credit[rows]
+
+
+def _emptied(scaled: Floats, answer: Scores, rows: Indices | slice) -> Floats:
+    if answer.empty is not None:
+        scaled[answer.empty[rows]] = 0
+    return scaled
 
 
 def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
@@ -112,8 +124,12 @@ def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
     rows = np.unique(np.linspace(0, len(first.ceiling) - 1, _AGREEMENT_ROWS).astype(np.intp))
     lead = first.exact(rows)
     for name, answer in others:
-        weights[name] = answer.weight or _agreement(lead, answer.exact(rows)) ** _AGREEMENT_POWER
-    return {name: weight for name, weight in weights.items() if weight}
+        weights[name] = (
+            answer.weight
+            if answer.weight is not None
+            else _agreement(lead, answer.exact(rows)) ** _AGREEMENT_POWER
+        )
+    return weights
 
 
 def _agreement(first: Floats, second: Floats) -> float:

@@ -1,9 +1,12 @@
 """The shots or videos that a search ranks, each with a row number."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from shotseek.errors import UsageError
 from shotseek.records import Indices, Unit
@@ -47,10 +50,17 @@ class Scope:
 
     def row_of(self, name: str) -> int | None:
         video_id, shot = (split_shot_id(name) or ("", 0)) if self.by == "shot" else (name, 0)
+        return self.row_at(video_id, shot)
+
+    def row_at(self, video_id: str, shot: int) -> int | None:
         place = self._places.get(video_id)
         if place is None or shot >= len(self.videos[place].shots):
             return None
-        return self.first_rows[place] + shot
+        return self.first_rows[place] + (shot if self.by == "shot" else 0)
+
+    def rows_of(self, is_wanted: Callable[[Video], bool]) -> NDArray[np.bool_]:
+        """A mask of the rows of some videos."""
+        return np.repeat(np.array(list(map(is_wanted, self.videos)), bool), np.diff(self.first_rows))
 
     def unfinished(self, source: str) -> int:
         return self.snapshot.unfinished(source, self.listed)

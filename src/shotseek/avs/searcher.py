@@ -1,120 +1,20 @@
-"""Answer queries on a library's latest commit. One searcher serves any number of threads."""
+"""Set up searches of a library's latest commit. One searcher serves any number of threads."""
 
-import math
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from shotseek.avs.encoder_source import EncoderSource
-from shotseek.avs.object_source import ObjectSource
-from shotseek.avs.ranking import Fusion
+from shotseek.avs.registry import QUOTE, Models, Offer, offers
 from shotseek.avs.scope import Scope
-from shotseek.avs.source import Moment, Query, Scores, Source
-from shotseek.avs.vector_index import VectorIndex
+from shotseek.avs.search import Search
 from shotseek.config import Settings, validated
-from shotseek.errors import LibraryError, ShotseekWarning, UsageError
+from shotseek.errors import LibraryError, ShotseekWarning
 from shotseek.fusion.weights import Weights
-from shotseek.machine import in_parallel
-from shotseek.models.checkpoint import resolve
-from shotseek.models.encoder import Encoder
-from shotseek.models.parts import Card
-from shotseek.records import Floats, Hit, Indices, PassInfo, Unit, known
+from shotseek.records import Unit
 from shotseek.store.snapshot import Snapshot, read_snapshot
-
-_SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """The best rows for one query. `fusion` is None if no source had anything to say."""
-
-    rows: Indices
-    scores: Floats
-    fusion: Fusion | None
-
-
-@dataclass(frozen=True)
-class Search:
-    """A scope, the sources that score it, and how they are fused."""
-
-    scope: Scope
-    sources: Mapping[str, Source]
-    settings: Settings
-    weights: Weights | None
-
-    def rank(self, queries: Sequence[Query], k: int) -> Iterator[Ranked]:
-        if k < 1:
-            raise UsageError(f"k must be 1 or more, not {k}.")
-        method = self.weights.method if self.weights else self.settings.fusion
-
-        def rank_one(answers: Mapping[str, Scores]) -> Ranked:
-            if not answers:
-                return Ranked(np.empty(0, np.intp), np.empty(0, np.float32), None)
-            fusion = Fusion(answers, self.weights.weights if self.weights else None, method)
-            return Ranked(*fusion.best(k), fusion)
-
-        for batch in self.batches(queries):
-            scans = {name: source.scan(batch) for name, source in self.sources.items()}
-            answers = [
-                {name: answer for name, scan in scans.items() if (answer := scan[number])}
-                for number in range(len(batch))
-            ]
-            yield from in_parallel(rank_one, answers)
-
-    def batches(self, queries: Sequence[Any]) -> Iterator[Sequence[Any]]:
-        size = min(max(_SCORE_BYTES // max(4 * self.scope.size * len(self.sources), 1), 1), 256)
-        return (queries[start : start + size] for start in range(0, len(queries), size))
-
-    def hits(self, query: Query, k: int) -> list[Hit]:
-        (ranked,) = self.rank([query], k)
-        if ranked.fusion is None:
-            if query.image is None:
-                self.require_text()
-            return []
-        fusion, rows, scores = ranked.fusion, ranked.rows, ranked.scores
-        shares = {name: values.tolist() for name, values in fusion.shares(rows, scores).items()}
-        raw = {name: answer.exact(rows).tolist() for name, answer in fusion.answers.items()}
-        hits = []
-        for place, row in enumerate(rows.tolist()):
-            video, shot = self.scope.locate(row)
-            by_share = sorted(shares, key=lambda name: -shares[name][place])
-            moments = (moment for name in by_share if (moment := fusion.answers[name].moment(row)))
-            moment = next(moments, Moment(shot, video.shots[shot, 0], *video.shots[shot]))
-            start, end = video.shots[shot] if self.scope.by == "shot" else video.shots[[0, -1], [0, 1]]
-            hits.append(
-                Hit(
-                    rank=place + 1,
-                    shot_id=video.shot_id(moment.shot),
-                    video_id=video.id,
-                    path=Path(video.path) if video.has_file else None,
-                    start=known(start),
-                    end=known(end),
-                    time=known(moment.time),
-                    match_start=known(moment.start),
-                    match_end=known(moment.end),
-                    score=float(scores[place]),
-                    sources={name: values[place] for name, values in shares.items()},
-                    raw={
-                        name: values[place] for name, values in raw.items() if not math.isnan(values[place])
-                    },
-                )
-            )
-        return hits
-
-    def require_text(self) -> None:
-        infos = [self.scope.snapshot.passes[name] for name in self.sources]
-        if infos and all(
-            info.kind == "vectors" and not Card.from_json(info.card).reads_text for info in infos
-        ):
-            raise UsageError(
-                "No source in use reads text. Search with --image, or index with a dual encoder."
-            )
 
 
 class Searcher:
@@ -122,74 +22,75 @@ class Searcher:
         self._folder, self._named = folder, named
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
-        self._encoders: dict[tuple[str, str], Encoder] = {}
-        self._scope = lru_cache(maxsize=4)(self._make_scope)
+        self._models = Models(validated(named))
+        self._open = lru_cache(maxsize=4)(self._open_scope)
 
     def snapshot(self) -> Snapshot:
         with self._lock:
             latest = read_snapshot(self._folder, self._snapshot)
             if latest is not self._snapshot:
                 self._snapshot = latest
-                self._scope.cache_clear()
+                self._open.cache_clear()
             return latest
 
     def prepare(
-        self, by: Unit, folders: tuple[Path, ...], weights: Weights | None, *, partial: bool
+        self,
+        by: Unit,
+        folders: tuple[Path, ...],
+        weights: Weights | None,
+        *,
+        partial: bool,
+        tuning: bool = False,
     ) -> Search:
-        """Set up a search of the latest commit. Unless `partial`, its sources must have seen every video."""
+        """Unless `partial`, the sources must have seen every video. For `tuning`, all of them take part."""
         with self._lock:
-            snapshot = self.snapshot()
-            settings = validated(snapshot.settings | dict(self._named))
-            scope, sources, unfinished = self._scope(by, folders)
-            names = [name for name in snapshot.passes if not weights or weights.weights.get(name)]
-            gaps = _weight_gaps(weights, scope) if weights else []
+            self.snapshot()
+            scope, settings, offered = self._open(by, folders)
+            used = {
+                name: offer
+                for name, offer in offered.items()
+                if (weights.weights.get(name) or name == QUOTE if weights else tuning or offer.by_default)
+            }
+            gaps = _weight_gaps(weights, scope, offered) if weights else []
+            if gaps and not used.keys() - {QUOTE}:
+                raise LibraryError(f"{' '.join(gaps)} It has: {', '.join(offered)}.")
+            total = len(scope.listed)
+            behind = {offer.info.name.partition(":")[0]: offer.unfinished for offer in used.values()}
             gaps += [
-                f"{name} covers {len(scope.listed) - unfinished[name]:,} of {len(scope.listed):,} videos."
-                for name in names
-                if unfinished[name]
+                f"{name} covers {total - left:,} of {total:,} videos."
+                for name, left in behind.items()
+                if left
             ]
-            if weights and not names:
-                raise LibraryError(f"{' '.join(gaps)} It has: {', '.join(snapshot.passes)}.")
             if gaps and not partial:
                 raise LibraryError(
                     f"{' '.join(gaps)} Finish indexing, narrow with --in, or add --allow-partial."
                 )
-            for name in names:
-                sources[name] = sources.get(name) or self._source(scope, snapshot.passes[name], settings)
+            sources = {name: offer.make() for name, offer in used.items()}
         for gap in gaps:
             warnings.warn(gap, ShotseekWarning, stacklevel=3)
-        # Encoders first, since the first source leads an untuned fusion.
-        names.sort(key=lambda name: snapshot.passes[name].kind != "vectors")
-        return Search(scope, {name: sources[name] for name in names}, settings, weights)
+        return Search(scope, sources, {name: offer.info for name, offer in used.items()}, settings, weights)
 
-    def _make_scope(
-        self, by: Unit, folders: tuple[Path, ...]
-    ) -> tuple[Scope, dict[str, Source], dict[str, int]]:
+    def _open_scope(self, by: Unit, folders: tuple[Path, ...]) -> tuple[Scope, Settings, dict[str, Offer]]:
         assert self._snapshot
-        scope = Scope(self._snapshot, by, folders)
-        return scope, {}, {name: scope.unfinished(name) for name in self._snapshot.passes}
-
-    def _source(self, scope: Scope, info: PassInfo, settings: Settings) -> Source:
-        card = Card.from_json(info.card)
-        if info.kind == "objects":
-            return ObjectSource(scope, info.name, card.labels)
-        key = info.spec, info.revision
-        if key not in self._encoders:
-            self._encoders[key] = Encoder(resolve(*key), settings)
-        return EncoderSource(VectorIndex(scope, info.name, settings.pooling), self._encoders[key], card)
+        scope, settings = (
+            Scope(self._snapshot, by, folders),
+            validated({**self._snapshot.settings, **self._named}),
+        )
+        return scope, settings, offers(scope, settings, self._models)
 
 
-def _weight_gaps(weights: Weights, scope: Scope) -> list[str]:
+def _weight_gaps(weights: Weights, scope: Scope, offered: Mapping[str, Offer]) -> list[str]:
     """The weighted sources that are missing. Weights that were tuned on something else earn a warning."""
-    passes = scope.snapshot.passes
     doubts = [
         f"on another revision of {name}"
         for name, revision in weights.revisions.items()
-        if name in passes and passes[name].revision != revision
+        if name in offered and offered[name].info.revision != revision
     ]
-    if weights.revisions and (weights.normalised_over, weights.unit) != (scope.describe(), scope.by):
-        doubts.append(f"by {weights.unit} over the {weights.normalised_over}")
+    if weights.revisions and weights.unit != scope.by:
+        doubts.append(f"for ranking by {weights.unit}")
+    if weights.revisions and weights.normalised_over != scope.describe():
+        doubts.append(f"with scores scaled over the {weights.normalised_over}")
     if doubts:
         warnings.warn(f"The weights were tuned {' and '.join(doubts)}.", ShotseekWarning, stacklevel=4)
-    missing = [name for name, weight in weights.weights.items() if weight and name not in passes]
+    missing = [name for name, weight in weights.weights.items() if weight and name not in offered]
     return [f"The library has no source {name}." for name in missing]

@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shotseek.errors import UsageError
 from shotseek.records import Floats, Indices, Pixels, Rows
 
@@ -25,16 +28,19 @@ class Query:
 
 
 class Moment(NamedTuple):
-    """The frame of a shot or video that matches best."""
+    """The frame or the words of a shot or video that match best."""
 
     shot: int
     time: float
     start: float
     end: float
+    text: str | None = None
+    place: int = 0  # among the rows that its pass has for the video
 
     @classmethod
-    def at(cls, rows: Rows, index: int) -> "Moment":
-        return cls(*(rows[column][index].item() for column in cls._fields))
+    def at(cls, rows: Rows, place: int) -> "Moment":
+        shot, time, start, end = (rows[column][place].item() for column in cls._fields[:4])
+        return cls(shot, time, start, end, place=place)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,15 @@ class Scores:
     moment: Callable[[int], Moment | None]
     weight: float | None = None
     """What the source deserves when nobody has tuned it. None leaves that to its agreement with the first."""
+    decisive: bool = False
+    """Its rows come first, whatever the other sources say."""
+    empty: NDArray[np.bool_] | None = None
+    """NaN rows that were seen and held nothing, like a sound file for an encoder. They count as lowest."""
+
+    def for_tuning(self) -> Floats:
+        if self.empty is None:
+            return self.ceiling
+        return np.where(self.empty, np.fmin.reduce(self.ceiling), self.ceiling)
 
 
 class Source(Protocol):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shotseek.avs.searcher import Search
+from shotseek.avs.search import Search
 from shotseek.avs.source import Query
 from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
@@ -44,13 +44,14 @@ def describe_search(search: Search) -> dict[str, Any]:
     scope, snapshot = search.scope, search.scope.snapshot
     sources = {}
     for name in search.sources:
-        info, finished = snapshot.passes[name], snapshot.finished[name]
+        info = search.passes[name]
+        finished = snapshot.finished[info.name]
         sources[name] = {
             "spec": info.spec,
             "revision": info.revision,
             "imported": info.imported,
             "frames": sorted({finished[video.id].stamp for video in scope.videos if video.id in finished}),
-            "unfinished_videos": scope.unfinished(name),
+            "unfinished_videos": scope.unfinished(info.name),
         }
     return {
         "library": str(snapshot.folder),
@@ -66,7 +67,7 @@ def describe_search(search: Search) -> dict[str, Any]:
 
 
 def tuned_weights(search: Search, weights: Mapping[str, float]) -> Weights:
-    revisions = {name: search.scope.snapshot.passes[name].revision for name in weights}
+    revisions = {name: search.passes[name].revision for name in weights}
     return Weights(weights, "minmax", search.scope.describe(), search.scope.by, revisions)
 
 
@@ -82,7 +83,7 @@ def topic_scores(search: Search, topics: Mapping[str, str]) -> Iterator[TopicSco
             answers = source.scan([Query(topics[topic]) for topic in missing], exactly=True)
             for topic, answer in zip(missing, answers, strict=True):
                 with replacing(files[topic]) as file:
-                    np.save(file, answer.ceiling if answer else np.empty(0, np.float32))
+                    np.save(file, answer.for_tuning() if answer else np.empty(0, np.float32))
             for topic, cached in files.items():
                 cached.touch()
                 if len(values := np.load(cached)):
@@ -93,7 +94,7 @@ def topic_scores(search: Search, topics: Mapping[str, str]) -> Iterator[TopicSco
 
 def _source_key(search: Search, name: str) -> str:
     """A segment never changes, so the places of a source's rows identify their content."""
-    scope, finished = search.scope, search.scope.snapshot.finished[name]
+    scope, finished = search.scope, search.scope.snapshot.finished[search.passes[name].name]
     places = [(video.id, len(video.shots), finished.get(video.id)) for video in scope.videos]
     settings = search.settings
     return digest(f"{_SCORES_VERSION} {name} {scope.by} {settings.pooling} {settings.precision} {places}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numkong
 import numpy as np
+from numpy.typing import NDArray
 
 from shotseek.avs.pooling import pool
 from shotseek.avs.scope import Scope
@@ -30,7 +31,7 @@ class _Stretch:
 
 class VectorIndex:
     def __init__(self, scope: Scope, name: str, pooling: Pooling) -> None:
-        self.scope, self._pooling = scope, pooling
+        self.scope, self.name, self._pooling = scope, name, pooling
         self._stretches = list(_stretches(scope, name))
         # Where each row's frames are. Those of one row lie side by side in one stretch.
         self._stretch = np.zeros(scope.size, np.int32)
@@ -100,7 +101,12 @@ class VectorIndex:
             return None
         columns, first = self._stretches[self._stretch[row]].columns, self._first[row]
         cosines = _widen(columns["vector"][first : first + self._count[row]]) @ query
-        return Moment.at(columns, first + int(cosines.argmax()))
+        video, _ = self.scope.locate(row)
+        place = first + int(cosines.argmax()) - self.scope.snapshot.finished[self.name][video.id].first_row
+        return Moment.at(self.scope.snapshot.rows(self.name, video.id), int(place))
+
+    def seen(self) -> NDArray[np.bool_]:
+        return self._count > 0
 
     def _chunks(self, size: int) -> Iterator[tuple[_Stretch, int, int]]:
         """Pieces of about `size` frames that split no row."""

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from shotseek.cli import library, runs, searching
+from shotseek.cli import captions, library, runs, searching
 from shotseek.cli.output import note
 from shotseek.errors import ShotseekError, ShotseekWarning, UsageError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(library.index)
 app.command()(searching.search)
+app.command()(captions.caption)
 app.command()(library.shots)
 app.command()(library.status)
 app.command()(library.remove)
@@ -28,6 +29,7 @@ app.command()(runs.check)
 
 evaluation = typer.Typer(no_args_is_help=True, help="Score results against judgments.")
 evaluation.command()(runs.avs)
+evaluation.command()(captions.vtt)
 app.add_typer(evaluation, name="eval")
 
 _log = logging.getLogger("shotseek")
@@ -48,7 +50,7 @@ def _options(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Search video by what it shows, and write TREC runs."""
+    """Search and caption video, and write TREC runs."""
     _log.setLevel(logging.DEBUG if debug else logging.INFO)
 
 

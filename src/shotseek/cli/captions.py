@@ -9,12 +9,10 @@ from typer import Argument, Exit, Option
 
 import shotseek
 from shotseek.cli import options
-from shotseek.cli.output import clock, count, note, plain, print_json, print_table, progress
+from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, print_table, progress
 
 if TYPE_CHECKING:
     from shotseek.runs.captions import Caption
-
-_SOME_FAILED = 3
 
 
 def caption(
@@ -92,7 +90,7 @@ def caption(
         + (f"; {failed:,} failed." if failed else ".")
     )
     if failed:
-        raise Exit(_SOME_FAILED)
+        raise Exit(SOME_FAILED)
 
 
 def _print(row: "Caption", json: bool) -> None:

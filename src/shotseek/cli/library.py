@@ -8,10 +8,9 @@ from typer import Argument, Exit, Option
 
 import shotseek
 from shotseek.cli import options
-from shotseek.cli.output import clock, count, note, plain, print_json, print_table, progress
+from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, print_table, progress
 from shotseek.errors import UsageError
 
-_SOME_FAILED = 3
 _FOLDERS_SHOWN = 10
 
 
@@ -68,7 +67,7 @@ def index(
         + "."
     )
     if failed:
-        raise Exit(_SOME_FAILED)
+        raise Exit(SOME_FAILED)
 
 
 def import_(
@@ -95,7 +94,7 @@ def import_(
     amount = f"{count(report.shots, 'shot')} of {count(report.videos, 'video')}"
     note(f"Imported {amount} as {', '.join(report.sources)}.")
     if report.skipped:
-        raise Exit(_SOME_FAILED)
+        raise Exit(SOME_FAILED)
 
 
 def shots(

@@ -19,7 +19,9 @@ Precision = Annotated[
 Encoders = Annotated[
     list[str] | None, Option("--encoder", metavar="SPEC", help="An encoder. Repeat for more.")
 ]
-Passes = Annotated[str | None, Option("--with", metavar="PASSES", help="Further passes: objects.")]
+Passes = Annotated[
+    str | None, Option("--with", metavar="PASSES", help="Any of objects,speech,sounds,captions.")
+]
 
 By = Annotated[Literal["shot", "video"], Option(help="What to rank.")]
 Within = Annotated[

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+SOME_FAILED = 3  # the exit status when the work is done but for the files named
+
 _LOG_SECONDS = 30  # between progress lines where there is no terminal, as in a cluster's log
 
 

@@ -35,7 +35,17 @@ def search(
     else:
         names = list(hits[0].sources) if len(hits[0].sources) > 1 else []
         print_table(
-            ["rank", "score", *names, by, "from", "to", "best", "file"],
+            [
+                "rank",
+                "score",
+                *names,
+                by,
+                "from",
+                "to",
+                "best",
+                "file",
+                "text" * any(hit.text for hit in hits),
+            ],
             [
                 [
                     hit.rank,
@@ -43,6 +53,7 @@ def search(
                     hit.shot_id if by == "shot" else hit.video_id,
                     *map(clock, (hit.start, hit.end, hit.time)),
                     hit.path or "-",
+                    hit.text or "",
                 ]
                 for hit in hits
             ],

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from shotseek.config import FURTHER_PASSES
 from shotseek.errors import FormatError, MediaError, UsageError
 from shotseek.indexing.features import Features
 from shotseek.indexing.passes import EncoderPass, FramePass, sample_columns
 from shotseek.indexing.recipe import prepare, settle
+from shotseek.indexing.text_index import with_text
 from shotseek.machine import in_parallel
 from shotseek.media.listing import list_media
 from shotseek.media.pictures import THUMBNAIL, fit, is_still, read_image, to_jpeg
@@ -57,7 +59,7 @@ def import_vectors(
             "Name the one model that made these vectors with --encoder: it must embed the queries."
         )
     spec, stored = full_spec(named["encoders"][0]), snapshot.passes.get(name)
-    if name == "objects" or (stored and not (stored.imported and stored.spec == spec)):
+    if name in FURTHER_PASSES or ":" in name or (stored and not (stored.imported and stored.spec == spec)):
         raise UsageError(f"The name {name!r} belongs to another source. Choose one with --name.")
     settings = settle({}, named)
     encoder = Encoder(resolve(spec, stored.revision if stored else None), settings)
@@ -116,12 +118,13 @@ def import_keyframes(
     ):
         raise FormatError(f"{odd} is not named after a shot, as in shot00001_1_RKF.png. Use `index` for it.")
     groups = _group((file.stem for file in files), folder, snapshot.videos)
-    prepared = prepare(writer, settle(snapshot.settings, named), snapshot.passes)
-    passes = [step for step in prepared if isinstance(step, FramePass)]
+    recipe = prepare(writer, settle(snapshot.settings, named), snapshot.passes)
+    passes = [step for step in recipe.passes if isinstance(step, FramePass)]
     writer.commit([Update(group.video) for group in groups])
     for group in groups:
         if missing := [step for step in passes if not _has_seen(snapshot, step, group)]:
-            writer.commit([_encode(group, [files[row] for row in group.rows], missing)])
+            update = _encode(group, [files[row] for row in group.rows], missing)
+            writer.commit([replace(update, outputs=with_text(update.outputs, recipe.embedders))])
         progress("keyframes", len(files), len(group.rows))
     return _report([step.name for step in passes], groups)
 

@@ -12,10 +12,11 @@ from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, Result
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.survey import Found, survey
+from shotseek.indexing.text_index import with_text
 from shotseek.media.decode import Decoded
 from shotseek.media.master import Boundaries, find_master_file, read_master_shots
 from shotseek.models.checkpoint import digest
-from shotseek.records import FileReport, Progress
+from shotseek.records import FileReport, Output, Progress
 from shotseek.store.catalogue import info_json
 from shotseek.store.snapshot import Contents
 from shotseek.store.writer import Update, Writer
@@ -47,7 +48,8 @@ def index_files(
     settings = settle(contents.settings, named)
     found = survey(files, contents.videos, manifest, adopt=settings.shots not in ("detect", "whole"))
     cuttings = _cuttings(found, settings.shots, reindex=reindex, insist="shots" in named)
-    passes = prepare(writer, settings, contents.passes)
+    recipe = prepare(writer, settings, contents.passes)
+    passes = recipe.passes
     writer.commit([update for item in found if (update := _first_update(item, contents))])
 
     for tier in sorted({step.tier for step in passes}):
@@ -60,7 +62,12 @@ def index_files(
         for results in runner(jobs, steps, settings, advance):
             done = [items[result.job] for result in results]
             updates = [
-                _update(item, result, cuttings.pop(item.video.id, None))
+                _update(
+                    item,
+                    result.outcome,
+                    with_text(result.outputs, recipe.embedders),
+                    cuttings.pop(item.video.id, None),
+                )
                 for item, result in zip(done, results, strict=True)
             ]
             for item, video in zip(done, writer.commit(updates), strict=True):
@@ -126,14 +133,16 @@ def _job(
     return Job(item.path, item.size, Boundaries.from_seconds(item.video.shots), missing, thumbnails=False)
 
 
-def _update(item: Found, result: Result, cutting: _Cutting | None) -> Update:
-    old, decoded = item.video, result.outcome
+def _update(
+    item: Found, decoded: Decoded | ShotseekError, outputs: Mapping[str, Output], cutting: _Cutting | None
+) -> Update:
+    old = item.video
     if not isinstance(decoded, Decoded):
         _fail(item, str(decoded))
         return Update(item.video)
     item.worked = True
     if cutting is None:
-        return Update(old, result.outputs)
+        return Update(old, outputs)
     video = replace(
         old,
         stat=item.stat,
@@ -146,7 +155,7 @@ def _update(item: Found, result: Result, cutting: _Cutting | None) -> Update:
     )
     # Rows of other passes, imported ones above all, stay for as long as their shots do.
     same_shots = old.cutting == "imported" or old.shots.tolist() == decoded.shots.tolist()
-    return Update(video, result.outputs, fresh=item.changed or not same_shots, thumbnails=decoded.thumbnails)
+    return Update(video, outputs, fresh=item.changed or not same_shots, thumbnails=decoded.thumbnails)
 
 
 def _fail(item: Found, problem: str) -> None:

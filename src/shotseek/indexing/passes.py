@@ -1,18 +1,20 @@
 """Passes: each turns one video into rows, and never touches the store."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.english import counted, listed
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
 from shotseek.records import (
     Detection,
+    Evidence,
     Floats,
     FrameRequest,
     Output,
@@ -23,6 +25,8 @@ from shotseek.records import (
     Sampling,
 )
 from shotseek.store.vectors import vector_columns
+
+_SURE = 0.9  # of a detection that is put into words
 
 
 class Pass(ABC):
@@ -114,6 +118,7 @@ class EncoderPass(FramePass):
 
 class ObjectPass(FramePass):
     tier = 1
+    writes_text = True
     model: Detector
 
     def process(self, pictures: Sequence[Pixels]) -> Sequence[list[Detection]]:
@@ -127,7 +132,18 @@ class ObjectPass(FramePass):
             "score": np.array([detection.score for detection in found], np.float32),
             "box": np.array([detection.box for detection in found], np.float32).reshape(-1, 4),
         }
-        return Output(self.stamp, len(results), rows)
+        columns = (samples[name].tolist() for name in ("shot", "time", "start", "end"))
+        evidence = [
+            Evidence(shot, time, start, end, sentence, detections[0].score)
+            for shot, time, start, end, detections in zip(*columns, results, strict=True)
+            if (sentence := self._sentence(detections))
+        ]
+        return Output(self.stamp, len(results), rows, evidence)
+
+    def _sentence(self, detections: Sequence[Detection]) -> str:
+        """As in "2 people, a dog and an umbrella"."""
+        counts = Counter(self.model.card.labels[each.label] for each in detections if each.score >= _SURE)
+        return listed([counted(label, count) for label, count in counts.most_common()])
 
 
 def sample_columns(shots: Any, times: Any, starts: Any, shot_ends: Any) -> Rows:

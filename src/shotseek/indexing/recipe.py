@@ -1,16 +1,20 @@
 """A library remembers how it was indexed, and what a user names later adds to that."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from shotseek.config import MACHINE_SETTINGS, Settings, validated
+from shotseek.config import FURTHER_PASSES, MACHINE_SETTINGS, Settings, validated
 from shotseek.errors import LibraryError, UsageError
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
+from shotseek.indexing.text_index import describe_text
 from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
-from shotseek.records import PassInfo, Sampling
+from shotseek.models.text_embedder import TextEmbedder
+from shotseek.records import PassInfo, Sampling, text_name
 from shotseek.store.writer import Writer
 
 
@@ -23,8 +27,10 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
         )
     if "passes" in named:
         values["passes"] = list(dict.fromkeys([*remembered.get("passes", ()), *named["passes"]]))
-    if "detector" in named:
-        values["detector"] = full_spec(named["detector"])
+    for role in named.keys() & {"detector", "recogniser", "tagger", "language_model", "text_embedder"}:
+        values[role] = full_spec(named[role])
+    if "captioners" in named:
+        values["captioners"] = list(map(full_spec, named["captioners"]))
     if "frame_seconds" in named and "frame_every" not in named:
         values["frame_every"] = 0
     if named.get("shots", "detect") not in ("detect", "whole"):
@@ -37,12 +43,25 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
     return validated(values)
 
 
-def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass]:
+@dataclass(frozen=True)
+class Recipe:
+    passes: list[Pass]
+    embedders: dict[str, TextEmbedder]  # for each pass that writes text
+
+
+def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) -> Recipe:
     """Make the passes, and remember them once each new model has proved to load."""
     passes = make_passes(settings, stored)
+    shared = cache(partial(TextEmbedder, settings=settings))
+    embedders = {
+        step.name: shared(_pinned(settings.text_embedder, stored.get(text_name(step.name))))
+        for step in passes
+        if step.writes_text
+    }
     new = [step.describe() for step in passes if step.name not in stored]
+    new += [describe_text(name, embedder) for name, embedder in embedders.items() if name not in stored]
     writer.remember(settings.model_dump(mode="json", exclude=set(MACHINE_SETTINGS)), new)
-    return passes
+    return Recipe(passes, embedders)
 
 
 def make_passes(settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass]:
@@ -51,7 +70,7 @@ def make_passes(settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass
     known = {info.spec: info.name for info in stored.values() if info.kind == "vectors" and not info.imported}
     for spec in settings.encoders:
         name = known.get(spec) or short_name(spec)
-        if spec not in known and name in {"objects", *stored, *(other.name for other in passes)}:
+        if spec not in known and name in {*FURTHER_PASSES, *stored, *(other.name for other in passes)}:
             name = f"{name}-{digest(spec)[:6]}"
         passes.append(
             EncoderPass(name, Encoder(_pinned(spec, stored.get(name)), settings), settings.sampling)
@@ -59,6 +78,21 @@ def make_passes(settings: Settings, stored: Mapping[str, PassInfo]) -> list[Pass
     if "objects" in settings.passes:
         detector = Detector(_pinned(settings.detector, stored.get("objects")), settings)
         passes.append(ObjectPass("objects", detector, Sampling(settings.object_seconds)))
+    # These bring further libraries with them, so they are imported only when asked for.
+    if "speech" in settings.passes:
+        from shotseek.indexing.sound_passes import SpeechPass
+
+        passes.append(SpeechPass(_pinned(settings.recogniser, stored.get("speech")), settings))
+    if "sounds" in settings.passes:
+        from shotseek.indexing.sound_passes import SoundPass
+
+        passes.append(SoundPass(_pinned(settings.tagger, stored.get("sounds")), settings))
+    if "captions" in settings.passes:
+        from shotseek.indexing.captions import CaptionPass
+
+        _pinned(settings.captioners[0], stored.get("captions"))
+        revisions = {info.spec: info.revision for info in stored.values()}
+        passes.append(CaptionPass(settings, lambda spec: resolve(spec, revisions.get(spec))))
     return passes
 
 
@@ -67,7 +101,7 @@ def _pinned(spec: str, info: PassInfo | None) -> Checkpoint:
     if info and info.spec != spec:
         raise LibraryError(
             f"This library's {info.name} were made by {info.spec}. "
-            f"Run `shotseek remove --source {info.name}` before using {spec}."
+            f"Run `shotseek remove --source {info.name.partition(':')[0]}` before using {spec}."
         )
     return resolve(spec, info.revision if info else None)
 
@@ -75,10 +109,9 @@ def _pinned(spec: str, info: PassInfo | None) -> Checkpoint:
 def forget(writer: Writer, name: str) -> None:
     """Remove a source's rows, and stop making them."""
     contents = writer.contents()
-    if name not in contents.passes:
-        raise LibraryError(
-            f"The library has no source {name!r}. It has: {', '.join(contents.passes) or 'none'}."
-        )
+    names = [info.name for info in contents.passes.values() if info.kind != "text"]
+    if name not in names:
+        raise LibraryError(f"The library has no source {name!r}. It has: {', '.join(names) or 'none'}.")
     info, settings = contents.passes[name], dict(contents.settings)
     if not info.imported:
         key, value = ("encoders", info.spec) if info.kind == "vectors" else ("passes", name)

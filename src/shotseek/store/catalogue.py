@@ -63,6 +63,22 @@ CREATE TABLE finished (
     PRIMARY KEY (video, pass)
 ) WITHOUT ROWID;
 CREATE INDEX finished_by_segment ON finished (segment);
+CREATE TABLE evidence (
+    id INTEGER PRIMARY KEY,
+    video TEXT NOT NULL,
+    pass TEXT NOT NULL,
+    place INTEGER NOT NULL,     -- from 0 in each video and pass; also the row of its vector
+    shot INTEGER NOT NULL,
+    time REAL,
+    start REAL,
+    end REAL,
+    text TEXT NOT NULL,
+    confidence REAL NOT NULL,
+    UNIQUE (video, pass, place),
+    FOREIGN KEY (video, pass) REFERENCES finished ON DELETE CASCADE
+);
+CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = 'porter ascii');
+CREATE TRIGGER forget_words AFTER DELETE ON evidence BEGIN DELETE FROM words WHERE rowid = old.id; END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """

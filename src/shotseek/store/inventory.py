@@ -17,6 +17,8 @@ def status_of(snapshot: Snapshot) -> Status:
     indexed = [video for video in videos if len(video.shots)]
     sources = []
     for name, info in snapshot.passes.items():
+        if info.kind == "text":
+            continue
         finished = snapshot.finished[name]
         frames = sum(done.frames for done in finished.values())
         unfinished = snapshot.unfinished(name, videos)

@@ -15,8 +15,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from shotseek.errors import LibraryError
-from shotseek.records import Output, PassInfo
+from shotseek.records import Output, PassInfo, text_name
 from shotseek.store.catalogue import CATALOGUE, Video, connect
+from shotseek.store.evidence import add_evidence
 from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, write_segment
 from shotseek.store.snapshot import Contents, read_contents
 
@@ -100,7 +101,13 @@ class Writer:
                 f"SET {', '.join(f'{column} = excluded.{column}' for column in columns[1:])}",
                 [video.to_row() for video in videos],
             )
-            sql.executemany("INSERT OR REPLACE INTO finished VALUES (?, ?, ?, ?, ?, ?, ?)", finished)
+            sql.executemany(
+                "DELETE FROM finished WHERE video = ? AND pass = ?", [row[:2] for row in finished]
+            )
+            sql.executemany("INSERT INTO finished VALUES (?, ?, ?, ?, ?, ?, ?)", finished)
+            for update in updates:
+                for name, output in update.outputs.items():
+                    add_evidence(sql, update.video.id, name, output.evidence)
         for name, segment in written:
             self._note(name, segment)
         return videos
@@ -110,9 +117,9 @@ class Writer:
             sql.executemany("DELETE FROM videos WHERE id = ?", [[video_id] for video_id in video_ids])
 
     def remove_pass(self, name: str, settings: Mapping[str, Any]) -> None:
-        """Drop a pass's rows, and store settings that no longer ask for it."""
+        """Drop a pass's rows and text, and store settings that no longer ask for it."""
         with self._transaction() as sql:
-            sql.execute("DELETE FROM passes WHERE name = ?", [name])
+            sql.execute("DELETE FROM passes WHERE name IN (?, ?)", [name, text_name(name)])
             sql.execute("UPDATE state SET settings = ?", [json.dumps(settings)])
 
     def tidy(self) -> None:

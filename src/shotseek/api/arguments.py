@@ -1,0 +1,70 @@
+"""The forms in which callers may give paths, topics and weights."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from shotseek.errors import UsageError
+from shotseek.files import PathLike
+from shotseek.fusion.weights import Weights, read_weights
+from shotseek.indexing.ids import read_manifest
+from shotseek.media.listing import Listing, list_media
+from shotseek.runs.topics import read_topics
+
+Paths = PathLike | Iterable[PathLike]
+"""One path or several."""
+
+WeightsLike = Weights | Mapping[str, float] | PathLike
+
+
+def no_progress(stage: str, total: float, done: float) -> None:
+    pass
+
+
+def list_footage(paths: Paths, manifest: PathLike | None) -> tuple[Listing, dict[Path, str]]:
+    """The media files under `paths`, or else those of the manifest, and the ids that it gives."""
+    ids = read_manifest(manifest) if manifest else {}
+    named = several(paths)
+    listing = list_media(named or ids)
+    if not listing.files:
+        where = f" in {', '.join(map(str, named))}" if named else ""
+        raise UsageError(f"There is no footage{where}. Name video files, or folders that hold some.")
+    return listing, ids
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def several(paths: Paths) -> list[Path]:
+    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def as_folders(paths: Paths) -> tuple[Path, ...]:
+    return tuple(map(absolute, several(paths)))
+
+
+def spare(output: PathLike | None, *inputs: object) -> None:
+    """Refuse, before any work, an output that is a folder or would overwrite one of the inputs."""
+    named = [
+        path for given in inputs if isinstance(given, str | os.PathLike | Sequence) for path in several(given)
+    ]
+    if output is not None and (Path(output).is_dir() or absolute(output) in map(absolute, named)):
+        raise UsageError(f"{output} is a folder or one of the inputs. Name another file for the output.")
+
+
+def as_topics(topics: Paths | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(topics, Mapping):
+        return dict(topics)
+    texts: dict[str, str] = {}
+    for file in several(topics):
+        for topic, text in read_topics(file).items():
+            if texts.setdefault(topic, text) != text:
+                raise UsageError(f"{file} gives topic {topic} another text than an earlier file does.")
+    return texts
+
+
+def as_weights(weights: WeightsLike | None) -> Weights | None:
+    if weights is None or isinstance(weights, Weights):
+        return weights
+    return Weights(weights) if isinstance(weights, Mapping) else read_weights(weights)

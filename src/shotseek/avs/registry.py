@@ -1,0 +1,70 @@
+"""The sources that a library's passes give, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+from shotseek.avs.encoder_source import EncoderSource
+from shotseek.avs.object_source import ObjectSource
+from shotseek.avs.scope import Scope
+from shotseek.avs.source import Source
+from shotseek.avs.text_sources import UNTUNED_WEIGHTS, MeaningSource, QuoteSource, WordsSource
+from shotseek.avs.vector_index import VectorIndex
+from shotseek.config import Settings
+from shotseek.models.checkpoint import resolve
+from shotseek.models.encoder import Encoder
+from shotseek.models.parts import Card
+from shotseek.models.text_embedder import TextEmbedder
+from shotseek.records import PassInfo
+
+QUOTE = "speech:quote"
+"""Part of the query language, so it is in every search, whatever the weights."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A source that is made when it is first used."""
+
+    info: PassInfo
+    make: Callable[[], Source]
+    unfinished: int
+    by_default: bool
+
+
+class Models:
+    """The models that embed queries, which stay loaded from one commit to the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.encoder = cache(lambda spec, revision: Encoder(resolve(spec, revision), settings))
+        self.text_embedder = cache(lambda spec, revision: TextEmbedder(resolve(spec, revision), settings))
+
+
+def offers(scope: Scope, settings: Settings, models: Models) -> dict[str, Offer]:
+    """Encoders come first, oldest first, since the first source leads an untuned fusion."""
+
+    def encoder(info: PassInfo) -> Source:
+        index = VectorIndex(scope, info.name, settings.pooling)
+        return EncoderSource(index, models.encoder(info.spec, info.revision), Card.from_json(info.card))
+
+    def meaning(kind: str, info: PassInfo) -> Source:
+        return MeaningSource(scope, kind, models.text_embedder(info.spec, info.revision))
+
+    found: dict[str, Offer] = {}
+    for info in sorted(scope.snapshot.passes.values(), key=lambda info: info.kind != "vectors"):
+        makers: dict[str, Callable[[], Source]] = {}
+        if info.kind == "vectors":
+            makers[info.name] = partial(encoder, info)
+        elif info.kind == "objects":
+            makers[info.name] = partial(ObjectSource, scope, info.name, Card.from_json(info.card).labels)
+        elif info.kind == "text":
+            kind = info.name.partition(":")[0]
+            makers[f"{kind}:words"] = partial(WordsSource, scope, kind)
+            makers[f"{kind}:meaning"] = partial(meaning, kind, info)
+            if kind == "speech":
+                makers[QUOTE] = partial(QuoteSource, scope, kind)
+        unfinished = scope.unfinished(info.name)
+        found |= {
+            name: Offer(info, cache(make), unfinished, UNTUNED_WEIGHTS.get(name) != 0)
+            for name, make in makers.items()
+        }
+    return found
