@@ -53,6 +53,7 @@ def test_loops_are_cut_and_natural_repeats_are_not(heard, kept):
 
 def test_guesses_and_bare_punctuation_are_left_out():
     assert texts(spoken("Oh, my.", confidence=0.1) + spoken(". . .", 10)) == []
+    assert texts([Word(f" {text}", 5.0, 5.03, 0.9) for text in ("Thanks", "for", "watching.")]) == []
 
 
 def test_of_two_readings_of_the_same_speech_the_clearer_is_kept():

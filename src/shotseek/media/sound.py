@@ -57,6 +57,7 @@ def _frames(packet: Packet) -> Iterator[tuple[float | None, av.AudioFrame]]:
     except av.FFmpegError:
         return
     for place, frame in enumerate(frames):
+        assert isinstance(frame, av.AudioFrame)
         time = frame.time if place == 0 else None  # the others follow on, whatever their stamps
         frame.pts = None
         yield time, frame

@@ -94,7 +94,7 @@ class Source:
         subtitles = {stream.index for stream in streams.subtitles}
         size = self._container.size or 1
         video_index = self.video.index if self.video else None
-        wanted = {video_index} if wanted is None else wanted
+        chosen = {video_index} if wanted is None else wanted
         picture = clocks.get(self.video.index) if self.video else None
         try:
             for packet in self._container.demux():
@@ -110,7 +110,7 @@ class Source:
                     self.reached = max(self.reached, end)
                 if index == video_index:
                     self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
-                if index in wanted:
+                if index in chosen:
                     yield packet
                 if self._heartbeat:
                     self._heartbeat(max(packet.pos or 0, 0) / size)

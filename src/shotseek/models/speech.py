@@ -13,6 +13,7 @@ from shotseek.errors import ModelError, UsageError
 from shotseek.machine import in_parallel
 from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.models.model import Model
+from shotseek.models.parts import Parts
 from shotseek.models.speech_text import Word, without_loops
 from shotseek.models.voice import RATE, Window
 from shotseek.records import Floats
@@ -43,6 +44,7 @@ class Recogniser(Model):
         self._language = settings.language
         self._whisper: Any = None
         self._vocabulary: Any = None
+        self._encodes_apart = False
 
     def load(self) -> None:
         if self._whisper is not None:
@@ -62,6 +64,9 @@ class Recogniser(Model):
                 f"{self.checkpoint.spec} knows no language {self._language!r}. "
                 "Give a code such as en, de or zh, or none to detect it."
             )
+        if self.device == "cpu" and self._precision != "float32" and speech_runtime.has_bfloat16():
+            self.network("encoder")
+            self._encodes_apart = True
         self._whisper = whisper
 
     def transcribe(self, windows: Sequence[Window]) -> list[list[Word]]:
@@ -69,12 +74,13 @@ class Recogniser(Model):
         if not windows:
             return []
         self.load()
-        workers = self._whisper.num_workers
-        most = _CPU_BATCH if self._whisper.device == "cpu" else _GPU_BATCH
-        count = min(workers * math.ceil(len(windows) / (workers * most)), len(windows))
-        batches = [[windows[index] for index in part] for part in np.array_split(range(len(windows)), count)]
+        at_once = self._whisper.num_workers * (_CPU_BATCH if self._whisper.device == "cpu" else _GPU_BATCH)
         try:
-            readings = [reading for batch in in_parallel(self._read, batches) for reading in batch]
+            readings = [
+                reading
+                for first in range(0, len(windows), at_once)
+                for reading in self._read(windows[first : first + at_once])
+            ]
         except RuntimeError as error:
             raise ModelError(
                 f"Cannot run {self.checkpoint.spec} on {self._whisper.device}: {error}"
@@ -86,15 +92,33 @@ class Recogniser(Model):
             for window, reading in zip(windows, readings, strict=True)
         ]
 
+    def _load_parts(self) -> Parts:
+        from shotseek.models import speech_runtime
+
+        return speech_runtime.load_encoder(self.checkpoint)
+
     def _in_halves(self, window: Window) -> list[Word]:
         middle = window.pause(0.3, 0.7)
         first, second = self.transcribe([window.part(slice(middle)), window.part(slice(middle, None))])
         return first + second
 
     def _read(self, windows: Sequence[Window]) -> list[_Reading]:
+        """Share the windows among CTranslate2's workers."""
         from ctranslate2 import StorageView
 
-        encoded = self._whisper.encode(StorageView.from_array(np.stack([*map(self._spectrogram, windows)])))
+        inputs = np.stack(in_parallel(self._spectrogram, windows))
+        if self._encodes_apart:
+            (inputs,) = self.network("encoder")(inputs)
+
+        def read(part: slice) -> list[_Reading]:
+            view = StorageView.from_array(inputs[part])
+            return self._decode(windows[part], view if self._encodes_apart else self._whisper.encode(view))
+
+        size = math.ceil(len(windows) / self._whisper.num_workers)
+        parts = [slice(first, first + size) for first in range(0, len(windows), size)]
+        return [reading for readings in in_parallel(read, parts) for reading in readings]
+
+    def _decode(self, windows: Sequence[Window], encoded: Any) -> list[_Reading]:
         tokenizers = [self._tokenizer(language) for language in self._languages(encoded, len(windows))]
         # Whisper's own timestamps are often a second out and ignore sentences, so words are aligned instead.
         results = self._whisper.generate(
@@ -108,13 +132,14 @@ class Recogniser(Model):
         ]
         columns = [window.frames.size // _HOP for window in windows]
         readings = {}
+        # An alignment takes one language, so each that occurs gets its own.
         for tokenizer in {tokenizer.language: tokenizer for tokenizer in tokenizers}.values():
             own = [other.language == tokenizer.language for other in tokenizers]
             padded = [
                 text if wanted and text else [tokenizer.eot] for text, wanted in zip(texts, own, strict=True)
             ]
             alignments = self._whisper.align(encoded, tokenizer.sot_sequence, padded, columns)
-            for index in np.flatnonzero(own):
+            for index in np.flatnonzero(own).tolist():
                 readings[index] = _reading(
                     windows[index], tokenizer, texts[index], alignments[index], results[index].no_speech_prob
                 )

@@ -1,4 +1,4 @@
-"""Run Whisper on CTranslate2, converted once from a transformers checkpoint."""
+"""Run Whisper on CTranslate2 and OpenVINO, converted once from a transformers checkpoint."""
 
 import ctypes
 import logging
@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import ctranslate2
+import numpy as np
 from filelock import FileLock
 
 from shotseek.errors import ModelError, ShotseekWarning
 from shotseek.machine import cores
 from shotseek.models.checkpoint import Checkpoint
+from shotseek.models.parts import Card, Parts
+from shotseek.records import View
 
 _MAX_WORKERS = 8
 _CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
@@ -54,6 +57,25 @@ def start(folder: Path, device: str, precision: str) -> Any:
         inter_threads=workers,
         intra_threads=cores() // workers,
     )
+
+
+def has_bfloat16() -> bool:
+    """With it, OpenVINO runs the encoder faster than CTranslate2 does in int8."""
+    from shotseek.models.cpu_runtime import core
+
+    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def load_encoder(checkpoint: Checkpoint) -> Parts:
+    import transformers
+
+    from shotseek.models.graphs import token_graph
+    from shotseek.models.huggingface import load_weights
+
+    encoder = load_weights(transformers.WhisperForConditionalGeneration, checkpoint).model.encoder
+    example: Any = np.zeros((1, encoder.num_mel_bins, 2 * encoder.max_source_positions), np.float32)
+    graph = token_graph(encoder, lambda spectrograms: encoder(spectrograms).last_hidden_state, (example,))
+    return Parts(Card(View(0, 0)), {"encoder": graph})
 
 
 def _has_cublas() -> bool:

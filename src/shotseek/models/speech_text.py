@@ -9,7 +9,9 @@ from statistics import fmean
 
 from rapidfuzz import fuzz
 
-_MIN_CONFIDENCE = 0.3
+_MIN_CONFIDENCE = 0.35
+_MIN_SHORT_CONFIDENCE = 0.45  # Whisper hears a word or two in a bark or a sneeze
+_MOST_WORDS_A_SECOND = 20  # words that it makes up have no sound to align with
 _LONGEST_PAUSE_SECONDS = 3.0  # within a sentence
 _LONGEST_SECONDS = 30.0  # Whisper sometimes writes no punctuation at all
 _LONGEST_LOOP_WORDS = 40
@@ -58,13 +60,7 @@ def sentences_of(tracks: Iterable[Sequence[Word]]) -> list[Sentence]:
     kept: list[Sentence] = []
     for words in sorted(filter(None, tracks), key=lambda words: -Sentence(words).confidence):
         said = sorted((word for sentence in kept for word in sentence.words), key=lambda word: word.start)
-        kept += [
-            sentence
-            for sentence in _divide(words)
-            if sentence.confidence >= _MIN_CONFIDENCE
-            and _bare(sentence.text)
-            and not _is_echo(sentence, said)
-        ]
+        kept += [item for item in _divide(words) if _is_credible(item) and not _is_echo(item, said)]
     return sorted(kept, key=lambda sentence: sentence.start)
 
 
@@ -114,6 +110,15 @@ def _shortened(words: Sequence[Word]) -> Iterator[Sentence]:
     place = max(places, key=lambda place: words[place].start - words[place - 1].end)
     yield from _shortened(words[:place])
     yield from _shortened(words[place:])
+
+
+def _is_credible(sentence: Sentence) -> bool:
+    count = len(sentence.words)
+    return (
+        bool(_bare(sentence.text))
+        and sentence.confidence >= (_MIN_CONFIDENCE if count > 3 else _MIN_SHORT_CONFIDENCE)
+        and count - 1 <= _MOST_WORDS_A_SECOND * (sentence.end - sentence.start)
+    )
 
 
 def _is_echo(sentence: Sentence, said: Sequence[Word]) -> bool:

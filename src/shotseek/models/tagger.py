@@ -50,7 +50,8 @@ class Tagger(Model):
         """The sure labels of each clip, best first, for clips of up to `CLIP_SECONDS` at the ear's rate."""
         if not clips:
             return []
-        (scores,) = self.network("sounds")(np.stack([self.ear.prepare(clip) for clip in clips]))
+        inputs = np.stack([self.ear.prepare(clip) for clip in clips])
+        (scores,) = self.network("sounds")(inputs)
         labels, least = self.ear.labels, _MIN_EXCLUSIVE_SCORE if self.ear.exclusive else MIN_SCORE
         return [
             {

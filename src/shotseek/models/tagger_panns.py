@@ -105,4 +105,13 @@ def _models() -> ModuleType:
         raise ModelError('PANNs needs the panns extra. Run `pip install ".[panns]"` in the checkout.')
     package = sys.modules.setdefault(_ALIAS, ModuleType(_ALIAS))
     package.__path__ = list(found.submodule_search_locations or ())
-    return importlib.import_module(f"{_ALIAS}.models")
+    # It imports pyplot and never uses it, and that alone would write a font cache in the home folder.
+    stand_ins = {
+        name: ModuleType(name) for name in ("matplotlib", "matplotlib.pyplot") if name not in sys.modules
+    }
+    sys.modules.update(stand_ins)
+    try:
+        return importlib.import_module(f"{_ALIAS}.models")
+    finally:
+        for name in stand_ins:
+            del sys.modules[name]

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from shotseek.records import Floats
@@ -17,9 +18,13 @@ RATE = 16_000
 _FRAME = 512  # the samples that the detector judges at a time
 _CONTEXT = 64  # and those that it sees before them
 FRAME_SECONDS = _FRAME / RATE
+_BLOCK_FRAMES = 32
+_SHORTEST_FRAMES = 3  # less speech than this is no word
 _WINDOW_FRAMES = 30 * RATE // _FRAME
 _MARGIN_FRAMES = 10  # kept on each side of speech, as the detector misses soft beginnings and endings
+_PAUSE_FRAMES = 48  # a pause of up to 1.5 s stays whole: it may hide a word, and Whisper needs the rhythm
 _BEGINS, _GOES_ON = 0.5, 0.35
+_FRESH = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
 
 _Frame = tuple[Floats, float, float]  # samples, time, and the chance that it is speech
 
@@ -58,7 +63,8 @@ class Window:
         taken_out = np.diff(self.times, prepend=self.times[0]) - FRAME_SECONDS
         loudness = self.frames.std(axis=1)
         quietness = 1 - self.chances - loudness / max(loudness.max(), 1e-9)
-        around = np.convolve(quietness, np.hanning(_MARGIN_FRAMES + 1) / _MARGIN_FRAMES, "same")
+        nearness = 0.8 ** np.abs(np.arange(-_PAUSE_FRAMES // 2, _PAUSE_FRAMES // 2 + 1))
+        around = np.convolve(quietness, nearness / nearness.sum(), "same")
         return first + int((around + taken_out)[first:last].argmax())
 
     def part(self, frames: slice) -> "Window":
@@ -69,30 +75,45 @@ class Listener:
     """Follows one track. It holds back less than a window, so that none ends in the middle of a word."""
 
     def __init__(self) -> None:
-        self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
-        self._rest = np.zeros(_CONTEXT, np.float32)  # the context, and samples that fill no frame yet
-        self._reached = 0.0
-        self._before: deque[_Frame] = deque(maxlen=_MARGIN_FRAMES)
+        self._state = _FRESH
+        self._rest = np.zeros(_CONTEXT, np.float32)  # the context, then samples that fill no block yet
+        self._time = 0.0  # of the first of those samples
+        self._before: deque[_Frame] = deque(maxlen=_PAUSE_FRAMES - _MARGIN_FRAMES)
         self._to_follow = 0  # frames of the margin after speech
         self._kept: list[_Frame] = []
 
     def hear(self, start: float, samples: Floats) -> list[Window]:
         """Take the track's next samples, and return the windows that are now full."""
-        if abs(start - self._reached) > FRAME_SECONDS:
-            self._rest, self._to_follow = np.zeros(_CONTEXT, np.float32), 0
+        if abs(start - self._time - (len(self._rest) - _CONTEXT) / RATE) > FRAME_SECONDS:
+            self._judge(least_frames=1)
+            self._state, self._rest, self._time = _FRESH, np.zeros(_CONTEXT, np.float32), start
             self._before.clear()
-        self._reached = start + len(samples) / RATE
-        start -= (len(self._rest) - _CONTEXT) / RATE
-        samples = np.concatenate([self._rest, samples])
-        count = (len(samples) - _CONTEXT) // _FRAME
-        self._rest = samples[count * _FRAME :].copy()
-        if count:
-            frames = np.lib.stride_tricks.sliding_window_view(samples, _CONTEXT + _FRAME)[::_FRAME].copy()
-            chances, self._state["h"], self._state["c"] = _detector().run(
-                None, {"input": frames, **self._state}
-            )
-            for number, chance in enumerate(chances.ravel().tolist()):
-                self._consider((frames[number, _CONTEXT:].copy(), start + number * FRAME_SECONDS, chance))
+            self._to_follow = 0
+        self._rest = np.concatenate([self._rest, samples])
+        self._judge(least_frames=_BLOCK_FRAMES)
+        return self._full_windows()
+
+    def flush(self) -> list[Window]:
+        """Return what is held back, at the end of the track."""
+        self._judge(least_frames=1)
+        windows = self._full_windows()
+        kept, self._kept = self._kept, []
+        if sum(chance >= _BEGINS for *_, chance in kept) >= _SHORTEST_FRAMES:
+            windows.append(_window(kept))
+        return windows
+
+    def _judge(self, least_frames: int) -> None:
+        while (count := min((len(self._rest) - _CONTEXT) // _FRAME, _BLOCK_FRAMES)) >= least_frames:
+            frames = sliding_window_view(self._rest, _CONTEXT + _FRAME)[::_FRAME][:count].copy()
+            chances, h, c = _detector().run(None, {"input": frames, **self._state})
+            # Left to run on through silence or music, the detector goes deaf to the speech that follows.
+            self._state = {"h": h, "c": c} if chances.max() >= _GOES_ON else _FRESH
+            for frame, chance in zip(frames, chances.ravel().tolist(), strict=True):
+                self._consider((frame[_CONTEXT:], self._time, chance))
+                self._time += FRAME_SECONDS
+            self._rest = self._rest[count * _FRAME :]
+
+    def _full_windows(self) -> list[Window]:
         windows = []
         while len(self._kept) > _WINDOW_FRAMES:
             window = _window(self._kept[:_WINDOW_FRAMES])
@@ -101,14 +122,10 @@ class Listener:
             del self._kept[:length]
         return windows
 
-    def flush(self) -> list[Window]:
-        """Return what is held back, at the end of the track."""
-        kept, self._kept = self._kept, []
-        return [_window(kept)] if any(chance >= _BEGINS for *_, chance in kept) else []
-
     def _consider(self, frame: _Frame) -> None:
         if frame[2] >= (_GOES_ON if self._to_follow else _BEGINS):
-            self._kept += [*self._before, frame]
+            long_pause = not self._kept or len(self._before) == self._before.maxlen
+            self._kept += [*list(self._before)[-_MARGIN_FRAMES if long_pause else 0 :], frame]
             self._before.clear()
             self._to_follow = _MARGIN_FRAMES
         elif self._to_follow:
@@ -125,7 +142,7 @@ def _window(kept: list[_Frame]) -> Window:
 
 @cache
 def _detector() -> Any:
-    """The session itself, since faster-whisper's wrapper forgets its state between calls."""
+    """The session itself, since faster-whisper's wrapper keeps no state between calls."""
     from faster_whisper.vad import get_vad_model
 
     return get_vad_model().session

@@ -84,7 +84,7 @@ _MAKERS = _phrases(
         "a motorcycle running": "motorcycle",
         "a chainsaw running": "chainsaw",
         "a clock ticking": "clock, tick, tick-tock",
-        "a bell ringing": "bell, church bell, bicycle bell, doorbell, ding-dong, change ringing (campanology)",
+        "a bell ringing": "bell, church bell, bicycle bell, jingle bell, doorbell, ding-dong",
         "a phone ringing": "telephone, telephone bell ringing, ringtone",
         "an alarm sounding": "alarm, alarm clock, car alarm, fire alarm, smoke detector, buzzer",
         "guns firing": "gunshot, machine gun, fusillade, artillery fire",
