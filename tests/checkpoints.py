@@ -201,10 +201,6 @@ def _timm_tower(name, pool):
     return {"image_size": 64, "timm_model_name": name, "timm_pool": pool, "timm_model_kwargs": smaller}
 
 
-def _open_clip_eva02(folder):
-    return _open_clip(folder, _timm_tower("eva02_base_patch16_clip_224", "token"), custom_text=True)
-
-
 def _open_clip_siglip(folder):
     tokenizer = _gemma_tokenizer()
     tokenizer.save_pretrained(folder)
@@ -265,7 +261,12 @@ ENCODERS = {
     "dinov2": _dinov2,
     "open_clip": _open_clip,
     "open_clip_quickgelu": partial(_open_clip, quick_gelu=True),
-    "open_clip_eva02": _open_clip_eva02,
+    "open_clip_eva02": partial(
+        _open_clip, vision=_timm_tower("eva02_base_patch16_clip_224", "token"), custom_text=True
+    ),
+    "open_clip_pe": partial(
+        _open_clip, vision=_timm_tower("vit_pe_core_base_patch16_224", "map"), custom_text=True
+    ),
     "open_clip_siglip": _open_clip_siglip,
 }
 
