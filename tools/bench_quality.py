@@ -57,7 +57,8 @@ def clips(library: shotseek.Library) -> None:
         baseline = baseline or test
         versus = shotseek.compare(test, baseline, "r@1")
         print(
-            f"| {system} | {100 * every.overall['r@1']:.1f} | {100 * test.overall['r@1']:.1f} | {test.overall['mrr']:.3f} | "
+            f"| {system} | {100 * every.overall['r@1']:.1f} | {100 * test.overall['r@1']:.1f} | "
+            f"{test.overall['mrr']:.3f} | "
             "{:+.1f} ({:+.1f} to {:+.1f}) |".format(*100 * np.array([versus.difference, *versus.interval]))
         )
 
@@ -92,7 +93,8 @@ def counts(library: shotseek.Library) -> None:
         low, high = shotseek.compare(evaluation, scored["encoder"], "ap").interval
         print(
             f"{system}: mean AP {evaluation.overall['ap']:.3f} over {len(evaluation.topics)} queries "
-            f"({low:+.3f} to {high:+.3f} against the encoder); two people {evaluation.topics[two_people]['ap']:.3f}"
+            f"({low:+.3f} to {high:+.3f} against the encoder); "
+            f"two people {evaluation.topics[two_people]['ap']:.3f}"
         )
 
 

@@ -12,6 +12,7 @@ import pytest
 from shotseek import Library, ShotseekWarning
 from shotseek.errors import LibraryError, ModelError, UsageError
 from shotseek.indexing import decoders
+from shotseek.indexing.recipe import settle
 from shotseek.models.model import Model
 from tests.helpers import COMMAND, clip, contents
 from tests.videos import cut_short, pan, scene, write_sound, write_video
@@ -251,3 +252,10 @@ def test_a_stopped_run_resumes_to_the_same_library(library, tiny, tmp_path, how)
         broken.run({"1": "anything"})
     broken.index(tmp_path / "in")
     assert contents(broken.folder) == contents(library.folder)
+
+
+def test_a_remembered_endpoint_model_is_not_used_unless_named_again():
+    remembered = {"passes": ["captions"], "captioners": ["openai:llava"]}
+    with pytest.raises(UsageError, match="--endpoint"):
+        settle(remembered, {})
+    assert settle(remembered, {"endpoint": "http://127.0.0.1:1/v1"}).captioners == ("openai:llava",)

@@ -17,18 +17,16 @@ if TYPE_CHECKING:
 
 def caption(
     paths: Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")] = None,
-    captioners: Annotated[
-        list[str] | None, Option("--captioner", metavar="SPEC", help="A captioner. Repeat for more.")
-    ] = None,
+    captioners: options.Captioners = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help="auto, middle, consensus, rerank, refine or graph.")
     ] = None,
     by: Annotated[Literal["video", "shot"], Option(help="What gets a sentence.")] = "video",
     passes: Annotated[str | None, Option("--with", metavar="sounds", help="Add what is heard.")] = None,
-    tagger: Annotated[str | None, Option(metavar="SPEC", help="The model for sounds.")] = None,
+    tagger: options.Tagger = None,
     language_model: Annotated[str | None, Option(metavar="SPEC", help="For refine and graph.")] = None,
-    endpoint: Annotated[str | None, Option(metavar="URL", help="Where openai: models run.")] = None,
-    manifest: Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")] = None,
+    endpoint: options.Endpoint = None,
+    manifest: options.Manifest = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The file to write. A rerun carries on.")
     ] = None,

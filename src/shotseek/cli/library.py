@@ -26,7 +26,13 @@ def index(
         str | None, Option(metavar="detect|whole|DIR", help="DIR holds master shot files. Default: detect.")
     ] = None,
     frame_seconds: Annotated[float | None, Option(help="Seconds between sampled frames. Default: 2.")] = None,
-    manifest: Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")] = None,
+    captioners: options.Captioners = None,
+    tagger: options.Tagger = None,
+    endpoint: options.Endpoint = None,
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="The spoken language. Default: detected.")
+    ] = None,
+    manifest: options.Manifest = None,
     reindex: Annotated[bool, Option("--reindex", help="Index again, even with new shot boundaries.")] = False,
     device: options.Device = None,
     precision: options.Precision = None,
@@ -45,6 +51,10 @@ def index(
             detector=detector,
             shots=shots,
             frame_seconds=frame_seconds,
+            captioners=captioners,
+            tagger=tagger,
+            endpoint=endpoint,
+            language=language,
             device=device,
             precision=precision,
         )

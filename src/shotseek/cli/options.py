@@ -22,6 +22,12 @@ Encoders = Annotated[
 Passes = Annotated[
     str | None, Option("--with", metavar="PASSES", help="Any of objects,speech,sounds,captions.")
 ]
+Captioners = Annotated[
+    list[str] | None, Option("--captioner", metavar="SPEC", help="A captioner. Repeat for more.")
+]
+Tagger = Annotated[str | None, Option(metavar="SPEC", help="The model for sounds.")]
+Endpoint = Annotated[str | None, Option(metavar="URL", help="Where openai: models run.")]
+Manifest = Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")]
 
 By = Annotated[Literal["shot", "video"], Option(help="What to rank.")]
 Within = Annotated[

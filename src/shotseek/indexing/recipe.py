@@ -40,7 +40,21 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
                 f"shots must be detect, whole or a folder of master shot files, not {named['shots']!r}."
             )
         values["shots"] = str(folder.resolve())
-    return validated(values)
+    settings = validated(values)
+    _check_consent(settings, named)
+    return settings
+
+
+def _check_consent(settings: Settings, named: Mapping[str, Any]) -> None:
+    """A library remembers a model but not its endpoint, so frames could go to another service than before."""
+    specs = {"captioners": settings.captioners, "language_model": [settings.language_model]}
+    unnamed = [
+        spec for role in specs.keys() - named.keys() for spec in specs[role] if spec.startswith("openai:")
+    ]
+    if unnamed and "captions" in settings.passes and "endpoint" not in named:
+        raise UsageError(
+            f"This library is captioned by {unnamed[0]}. Say where to send its frames with --endpoint URL."
+        )
 
 
 @dataclass(frozen=True)
