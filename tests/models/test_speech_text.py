@@ -56,6 +56,10 @@ def test_guesses_and_bare_punctuation_are_left_out():
     assert texts([Word(f" {text}", 5.0, 5.03, 0.9) for text in ("Thanks", "for", "watching.")]) == []
 
 
+def test_a_guess_after_a_full_stop_does_not_join_the_sentence():
+    assert texts([*spoken("It is over now."), Word(" you", 3.0, 3.2, 0.01)]) == ["It is over now."]
+
+
 def test_of_two_readings_of_the_same_speech_the_clearer_is_kept():
     clear = spoken("The ferry leaves at dawn, and it is never late.")
     muffled = spoken("The fairy leaves at down. And it is never late.", 0.1, confidence=0.6)

@@ -97,7 +97,8 @@ def _divide(words: Sequence[Word]) -> Iterator[Sentence]:
 def _ends_sentence(word: Word, following: Word) -> bool:
     if following.start - word.end > _LONGEST_PAUSE_SECONDS:
         return True
-    goes_on = following.text.lstrip()[:1].islower() or (following.text[:1].isdigit())  # as in "3.5"
+    continues = following.text.lstrip()[:1].islower() or following.text[:1].isdigit()  # as in "3.5"
+    goes_on = continues and following.confidence >= _MIN_CONFIDENCE  # or a guess would ride along
     return bool(_FULL_STOP.search(word.text)) and not goes_on and not _ABBREVIATION.fullmatch(word.text)
 
 

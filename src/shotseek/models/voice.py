@@ -22,7 +22,7 @@ _BLOCK_FRAMES = 32
 _SHORTEST_FRAMES = 3  # less speech than this is no word
 _WINDOW_FRAMES = 30 * RATE // _FRAME
 _MARGIN_FRAMES = 10  # kept on each side of speech, as the detector misses soft beginnings and endings
-_PAUSE_FRAMES = 48  # a pause of up to 1.5 s stays whole: it may hide a word, and Whisper needs the rhythm
+_PAUSE_FRAMES = 64  # a pause of up to 2 s stays whole: it may hide a word, and Whisper needs the rhythm
 _BEGINS, _GOES_ON = 0.5, 0.35
 _FRESH = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
 
