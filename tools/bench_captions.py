@@ -78,7 +78,7 @@ def step_by_step(
     """Without loading. Methods that caption the same frames share the drafts, and each pays in full."""
     captioner = ready(settings)
     shots, decoding = timed(read_frames, captioner, videos)
-    if (positions := captioner.method.positions) not in shared:
+    if (positions := captioner.method.captioned) not in shared:
         shared[positions] = timed(captioner.propose, shots)
     proposals, proposing = shared[positions]
     descriptions, deciding = timed(captioner.decide, shots, proposals)

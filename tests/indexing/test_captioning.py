@@ -39,7 +39,9 @@ def flag(tmp_path_factory):
 
 def caption(path, answer=name_colour, *, by="video", skip=(), **settings):
     with chat_server(answer) as (url, _):
-        settings = Settings(**{"captioners": ["openai:seer"], "endpoint": url} | settings)
+        settings = Settings(
+            **{"captioners": ["openai:seer"], "endpoint": url, "caption_method": "consensus"} | settings
+        )
         videos = name_videos(list_media([path]).files, {})
         return list(filter(None, caption_files(videos, settings, by=by, skip=skip)))
 
@@ -75,7 +77,7 @@ def test_master_shots_are_used_and_their_lack_fails_a_video(flag, tmp_path):
 
 def test_consensus_outvotes_the_middle_frame(tmp_path):
     path = write_video(tmp_path / "a.mp4", tinted("red", 45) + tinted("green", 10) + tinted("red", 45))
-    assert caption(path, caption_method="consensus")[0].caption == "A red wall."
+    assert caption(path)[0].caption == "A red wall."
 
 
 def test_bad_files_fail_alone_and_finished_ones_are_skipped(flag, tmp_path):
@@ -107,7 +109,7 @@ def test_a_loop_never_reaches_the_output(flag):
 def test_captioners_propose_together(flag, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOTSEEK_CACHE", str(tmp_path / "cache"))
     video_model = tiny_writer(tmp_path / "git", "git-video")
-    rows = caption(flag, by="shot", captioners=[video_model, "openai:seer"], caption_method="consensus")
+    rows = caption(flag, by="shot", captioners=[video_model, "openai:seer"])
     assert [(row.model, row.caption) for row in rows] == [("git+seer", f"A {each} wall.") for each in COLOURS]
 
 
@@ -138,7 +140,9 @@ def test_a_merged_sentence_is_kept_unless_it_is_made_up(flag, tmp_path, monkeypa
 
 def test_the_pass_holds_no_finished_frames_and_asks_once_for_a_still_shot():
     with chat_server(lambda _: "A wall.") as (url, requests):
-        step = CaptionPass(Settings(captioners=["openai:seer"], endpoint=url), resolve)
+        step = CaptionPass(
+            Settings(captioners=["openai:seer"], endpoint=url, caption_method="consensus"), resolve
+        )
         step.describe()
         positions = step.requests()[0].sampling.positions
         tracemalloc.start()
@@ -156,7 +160,9 @@ def test_the_pass_holds_no_finished_frames_and_asks_once_for_a_still_shot():
 
 def test_the_stamp_follows_what_shapes_the_captions():
     def stamp(by="video", **settings):
-        return caption_stamp(Settings(**{"captioners": ["openai:a"]} | settings), by)
+        return caption_stamp(
+            Settings(**{"captioners": ["openai:a"], "caption_method": "consensus"} | settings), by
+        )
 
     others = [stamp("shot"), stamp(caption_method="middle"), stamp(captioners=["openai:a", "openai:b"])]
     assert len({stamp(), *others}) == 4

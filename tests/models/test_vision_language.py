@@ -84,7 +84,7 @@ def test_the_search_follows_the_beams_of_generate(tmp_path, family, monkeypatch)
     stops = [*processor.tokenizer.all_special_ids, processor.tokenizer.convert_tokens_to_ids(".")]
     for (picture,), drafts in zip(clips, ours.caption(clips), strict=True):
         beams = model.generate(
-            **chat_inputs(processor, picture, "A"),
+            **chat_inputs(processor, picture, "a"),
             num_beams=chat.BEAMS,
             num_return_sequences=chat.BEAMS,
             max_new_tokens=6,
@@ -94,7 +94,7 @@ def test_the_search_follows_the_beams_of_generate(tmp_path, family, monkeypatch)
 
 
 def chat_inputs(processor, picture, reply):
-    text = f"user: <image> {chat.INSTRUCTION} assistant: {reply}"
+    text = f"user: <image> {chat.INSTRUCTION} assistant: In this clip {reply}"
     processor.image_processor.do_image_splitting = False
     return processor(images=Image.fromarray(picture), text=text, return_tensors="pt")
 

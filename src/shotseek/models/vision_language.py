@@ -30,10 +30,11 @@ _INSTRUCTION = (
 
 @dataclass(frozen=True)
 class Draft:
-    """A caption as a model wrote it. `likelihood` is the geometric mean of its tokens' probabilities."""
+    """A caption as a model wrote it."""
 
     text: str
-    likelihood: float
+    likelihood: float  # the geometric mean of its tokens' probabilities
+    weight: float = 1.0  # beside the best draft of the same clip
 
 
 class VisionLanguage(Protocol):

@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 
+_LENGTH_BONUS = 0.3  # for each token; by probability alone the barest sentence always wins
+
 
 class Sentence(NamedTuple):
-    """`log_probability` is that of these tokens and then any stop."""
+    """`log_probability` is that of these tokens and then any stop. `score` adds the bonus for length."""
 
+    score: float
     log_probability: float
     tokens: list[int]
 
@@ -29,7 +32,7 @@ class BeamSearch:
     lengths: range  # of a sentence, in tokens
 
     def __call__(self, before: Any, pictures: Any, after: Any) -> list[list[Sentence]]:
-        """The likeliest sentences for each picture's features, set between two rows of token ids."""
+        """The best sentences for each picture's features, set between two rows of token ids."""
         cache = transformers.DynamicCache()
         states = self._read(cache, before, pictures, after)
         count, length, device = len(pictures), cache.get_seq_length(), states.device
@@ -44,12 +47,13 @@ class BeamSearch:
             following = self.head(states).float().log_softmax(-1) + scores[..., None]
             if step in self.lengths:
                 endings = following[..., self.stops].logsumexp(-1)
-                for owner, *beams in zip(owners, endings.tolist(), tokens.tolist(), strict=True):
+                ended = (endings + _LENGTH_BONUS * step).tolist(), endings.tolist(), tokens.tolist()
+                for owner, *beams in zip(owners, *ended, strict=True):
                     found[owner] = sorted([*found[owner], *map(Sentence, *beams)], reverse=True)[: self.keep]
             following[..., self.stops] = -torch.inf
             scores, best = following.flatten(1).topk(self.width)
 
-            leaders = scores[:, 0].tolist()
+            leaders = (scores[:, 0] + _LENGTH_BONUS * (step + 1)).tolist()
             going = [row for row, owner in enumerate(owners) if self._may_improve(found[owner], leaders[row])]
             if not going or step == self.lengths[-1]:
                 break
@@ -77,5 +81,5 @@ class BeamSearch:
         return states.last_hidden_state[:, -1:]
 
     def _may_improve(self, found: list[Sentence], leader: float) -> bool:
-        """A beam only gets less likely as it grows."""
-        return len(found) < self.keep or leader > found[-1].log_probability
+        """A token nearly always costs more than its bonus, so a beam that is behind stays behind."""
+        return len(found) < self.keep or leader > found[-1].score

@@ -17,15 +17,18 @@ from shotseek.models.language_runtime import Runtime, load_as
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Graph, Parts
 from shotseek.models.vision_language import Draft
-from shotseek.models.vision_language_beams import BeamSearch
+from shotseek.models.vision_language_beams import BeamSearch, Sentence
 from shotseek.records import Pixels, View
 
-INSTRUCTION = "Describe this image in one short sentence."
-OPENING = "A"  # the reply is begun for the model, which would otherwise start "In this image"
+# Asked to describe an image, a model lists clothes and poses. Asked about a clip, it says what people would.
+INSTRUCTION = (
+    "What is the main activity in this video clip, and what is it about? Answer in one short sentence."
+)
+OPENING = "In this clip a"  # the reply is begun for the model, and a caption starts with the last word
 BEAMS = 4
-LENGTHS = range(2, 17)  # in tokens, after the opening
+LENGTHS = range(2, 21)  # in tokens, after the opening
 
-_DRAFTS = 8
+_DRAFTS = 4
 _ENDS_SENTENCE = re.compile(r"\s?[.!?]|\n")
 
 
@@ -70,6 +73,7 @@ class Writer:
         processor = fetch(transformers.AutoProcessor, owner.checkpoint)
         self._tokenizer = processor.tokenizer
         self._before, self._after = (ids.to(runtime.device) for ids in _prompt(processor, model.config))
+        self._first_token = int(self._after[0, -1])
         self._search = BeamSearch(
             model.get_decoder().to(runtime.device),
             model.get_output_embeddings().to(runtime.device),
@@ -85,13 +89,15 @@ class Writer:
     def _write(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
         (features,) = self._see(np.stack([picture for (picture,) in clips]))
         pictures = torch.from_numpy(features).to(self._runtime.device, self._runtime.dtype)
-        return [
-            [Draft(self._text(tokens), math.exp(score / (len(tokens) + 1))) for score, tokens in sentences]
-            for sentences in self._search(self._before, pictures, self._after)
-        ]
+        found = self._search(self._before, pictures, self._after)
+        return [[self._draft(sentence, sentences[0]) for sentence in sentences] for sentences in found]
 
-    def _text(self, tokens: list[int]) -> str:
-        return self._tokenizer.decode([int(self._after[0, -1]), *tokens])
+    def _draft(self, sentence: Sentence, best: Sentence) -> Draft:
+        return Draft(
+            text=self._tokenizer.decode([self._first_token, *sentence.tokens]).strip(),
+            likelihood=math.exp(sentence.log_probability / (len(sentence.tokens) + 1)),
+            weight=math.exp(sentence.score - best.score),
+        )
 
 
 def _prompt(processor: Any, config: Any) -> tuple[Any, Any]:

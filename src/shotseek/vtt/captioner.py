@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from shotseek.config import Settings
-from shotseek.errors import ShotseekWarning
+from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.models.checkpoint import Checkpoint, full_spec
 from shotseek.models.encoder import Encoder
 from shotseek.models.language import open_language_model
 from shotseek.models.vision_language import Draft, VisionLanguage, open_vision_language
 from shotseek.records import FrameRequest, Pixels, Sampling
 from shotseek.vtt.methods import METHODS, evenly
-from shotseek.vtt.selecting import agreement, by_agreement, by_edit_distance, by_similarity, grounding
+from shotseek.vtt.selecting import agreement, grounding
 from shotseek.vtt.wording import plain_sentence
 
 Frames = Sequence[Sequence[Pixels]]
@@ -26,7 +26,6 @@ Frames = Sequence[Sequence[Pixels]]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_RERANKING_FRAMES = 8
 _MERGED_DRAFTS = 5
 _MIN_GROUNDING = 0.8  # the share of a merged sentence's words that the drafts must hold
 
@@ -48,7 +47,7 @@ class Captioner:
 
         self.method = METHODS[settings.caption_method]
         self.proposers = [opened(open_vision_language, spec) for spec in dict.fromkeys(settings.captioners)]
-        self._encoder = opened(Encoder, settings.encoders[0]) if self.method.order == "similarity" else None
+        self._encoder = opened(Encoder, settings.encoders[0]) if self.method.compared else None
         self._merger = opened(open_language_model, settings.language_model) if self.method.merge else None
 
     @property
@@ -57,19 +56,22 @@ class Captioner:
 
     def load(self) -> None:
         """Fail now if any model cannot be used."""
+        if self._encoder and not self._encoder.card.reads_text:
+            raise UsageError(
+                f"{self._encoder.checkpoint.spec} reads no text, so it cannot choose among captions. "
+                "Name another encoder first, or use the caption method consensus."
+            )
         for model in filter(None, [*self.proposers, self._merger]):
             model.load()
-        if self._encoder:
-            self._encoder.embed_texts(["A dog."])
 
     def requests(self) -> list[FrameRequest]:
         """The frames of each proposer, and last the encoder's."""
         wanted = [
-            (evenly(model.frames) if model.frames > 1 else self.method.positions, model.card.view)
+            (evenly(model.frames) if model.frames > 1 else self.method.captioned, model.card.view)
             for model in self.proposers
         ]
         if self._encoder:
-            wanted.append((evenly(_RERANKING_FRAMES), self._encoder.card.view))
+            wanted.append((self.method.compared, self._encoder.card.view))
         return [FrameRequest(Sampling(positions=positions), view) for positions, view in wanted]
 
     def describe(self, shots: Sequence[Frames]) -> list[Description | None]:
@@ -86,26 +88,38 @@ class Captioner:
     def decide(
         self, shots: Sequence[Frames], proposals: Sequence[Sequence[Sequence[Draft]]]
     ) -> list[Description | None]:
-        pools = [[draft for drafts in lists for draft in drafts[: self.method.drafts]] for lists in proposals]
-        ranked = self._rank(
-            [frames for frames, pool in zip(shots, pools, strict=True) if pool], [*filter(None, pools)]
-        )
-        texts = iter(self._merge(ranked))
-        return [_described(next(texts), pool) if pool else None for pool in pools]
+        pools = [_pool(lists, self.method.drafts) for lists in proposals]
+        ranked = map(self._rank, pools, self._cosines(shots, pools))
+        return [
+            _described(text, pool) if pool else None
+            for text, pool in zip(self._merge(list(ranked)), pools, strict=True)
+        ]
 
-    def _rank(self, shots: Sequence[Frames], pools: Sequence[Sequence[Draft]]) -> list[list[Draft]]:
+    def _cosines(self, shots: Sequence[Frames], pools: Sequence[Sequence[Draft]]) -> list[list[float]]:
+        """Each draft's mean cosine with the frames of its shot; 0 in a method without an encoder."""
         if not (encoder := self._encoder):
-            return list(map(by_agreement if self.method.order == "agreement" else by_edit_distance, pools))
+            return [[0.0] * len(pool) for pool in pools]
         pictures = _once_each(encoder.embed_images, [frames[-1] for frames in shots], _digest)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ShotseekWarning)  # the start of a long draft is enough to rank it
             texts = _once_each(encoder.embed_texts, [[draft.text for draft in pool] for pool in pools], str)
-        return list(map(by_similarity, pools, map(np.array, texts), map(np.array, pictures)))
+        return [
+            [float((frames @ vector).max(axis=1).mean()) for vector in vectors]
+            for frames, vectors in zip(map(np.array, pictures), texts, strict=True)
+        ]
 
-    def _merge(self, ranked: Sequence[Sequence[Draft]]) -> list[str]:
+    def _rank(self, pool: Sequence[Draft], cosines: Sequence[float]) -> list[str]:
+        """The distinct texts, best first. The likelier breaks a tie."""
+        scores = {
+            draft.text: (self.method.score(draft.text, pool, cosine), draft.likelihood)
+            for draft, cosine in zip(pool, cosines, strict=True)
+        }
+        return sorted(scores, key=scores.__getitem__, reverse=True)
+
+    def _merge(self, ranked: Sequence[Sequence[str]]) -> list[str]:
         """The best draft stands where all say the same, or where the language model makes things up."""
-        shots = [list(dict.fromkeys(draft.text for draft in pool))[:_MERGED_DRAFTS] for pool in ranked]
-        texts = [captions[0] for captions in shots]
+        shots = [captions[:_MERGED_DRAFTS] for captions in ranked]
+        texts = [captions[0] if captions else "" for captions in shots]
         if self.method.merge and self._merger:
             differing = [index for index, captions in enumerate(shots) if len(captions) > 1]
             replies = self.method.merge(self._merger, [shots[index] for index in differing])
@@ -127,8 +141,20 @@ def _propose(model: VisionLanguage, shots: Sequence[Sequence[Pixels]]) -> list[l
     return _once_each(write, clips, lambda clip: tuple(map(_digest, clip)))
 
 
+def _pool(lists: Sequence[Sequence[Draft]], count: int) -> list[Draft]:
+    """The first few of each list, weighed so that each proposer and frame has one vote."""
+    kept = [drafts[:count] for drafts in lists]
+    return [
+        replace(draft, weight=draft.weight / sum(other.weight for other in drafts))
+        for drafts in kept
+        for draft in drafts
+    ]
+
+
 def _described(text: str, drafts: Sequence[Draft]) -> Description:
-    likelihood = float(np.mean([draft.likelihood for draft in drafts]))
+    likelihood = float(
+        np.average([draft.likelihood for draft in drafts], weights=[draft.weight for draft in drafts])
+    )
     return Description(text, round((agreement(text, drafts) * likelihood) ** 0.5, 4))
 
 

@@ -1,45 +1,58 @@
-"""Order the drafts of one shot, best first."""
+"""Score the drafts of one shot. Higher is better."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from shotseek.models.vision_language import Draft
-from shotseek.records import Floats
+
+Scorer = Callable[[str, Sequence[Draft], float], float]
+"""From a text, all the shot's drafts, and a dual encoder's mean cosine of that text with the frames."""
+
+_SMALL_WORDS = frozenset(
+    re.findall(r"\w+", "a an the is are in on of and with to at it its his her their some")
+)
+_SMALL_WORD_WEIGHT = 0.3
+_RECALL = 2.0  # the F-measure's beta: with 1, "A man is talking" wins too often over captions that say more
+_COSINE_WEIGHT = 4.0  # measured on MSR-VTT, where anything from 2 to 8 beats either score alone
 
 
-def by_edit_distance(drafts: Sequence[Draft]) -> list[Draft]:
-    """Least mean Levenshtein distance from the others first (Yao and others, TRECVID 2022)."""
-
-    def distance(draft: Draft) -> tuple[int, float]:
-        return sum(Levenshtein.distance(draft.text, other.text) for other in drafts), -draft.likelihood
-
-    return sorted(drafts, key=distance)
+def edit_closeness(text: str, drafts: Sequence[Draft], cosine: float) -> float:
+    """Minus the mean Levenshtein distance from the drafts (Yao and others, TRECVID 2022)."""
+    return -sum(Levenshtein.distance(text, draft.text) for draft in drafts) / len(drafts)
 
 
-def by_similarity(drafts: Sequence[Draft], texts: Floats, frames: Floats) -> list[Draft]:
-    """Nearest to the frames first (Ueki and others, TREC 2024), given a dual encoder's vectors of both."""
-    cosines = (frames @ texts.T).max(axis=1).mean(axis=0)
-    return [drafts[index] for index in np.argsort(-cosines, kind="stable")]
+def similarity(text: str, drafts: Sequence[Draft], cosine: float) -> float:
+    """The encoder's word alone (Ueki and others, TREC 2024)."""
+    return cosine
 
 
-def by_agreement(drafts: Sequence[Draft]) -> list[Draft]:
-    return sorted(drafts, key=lambda draft: -agreement(draft.text, drafts))
+def agreement_and_similarity(text: str, drafts: Sequence[Draft], cosine: float) -> float:
+    """Agreement alone favours the bland, and the encoder alone favours details that few people mention."""
+    return agreement(text, drafts) + _COSINE_WEIGHT * cosine
 
 
 def agreement(text: str, drafts: Sequence[Draft]) -> float:
+    """The expected overlap in words with a draft, from 0 to 1, as in minimum Bayes risk decoding."""
     ours = _words(text)
-    return float(np.mean([2 * (ours & (w := _words(d.text))).total() / (ours + w).total() for d in drafts]))
 
+    def overlap(theirs: set[str]) -> float:
+        return (1 + _RECALL**2) * _mass(ours & theirs) / (_mass(ours) + _RECALL**2 * _mass(theirs))
 
-def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", text.casefold()))
+    total = sum(draft.weight for draft in drafts)
+    return sum(draft.weight * overlap(_words(draft.text)) for draft in drafts) / total
 
 
 def grounding(text: str, captions: Sequence[str]) -> float:
     """The share of a text's words that some caption has."""
-    ours, theirs = _words(text), _words(" ".join(captions))
-    return sum(word in theirs for word in ours.elements()) / max(ours.total(), 1)
+    ours = _words(text)
+    return _mass(ours & _words(" ".join(captions))) / _mass(ours) if ours else 0.0
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
+def _mass(words: set[str]) -> float:
+    return len(words - _SMALL_WORDS) + _SMALL_WORD_WEIGHT * len(words & _SMALL_WORDS)
