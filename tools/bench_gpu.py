@@ -50,7 +50,9 @@ class Frames(torch.utils.data.Dataset):
     def __getitem__(self, index: int) -> torch.Tensor:
         with av.open(self.files[index]) as container:
             frames = enumerate(container.decode(video=0))
-            pictures = [frame.to_ndarray(format="rgb24") for number, frame in frames if number % self.every == 0]
+            pictures = [
+                frame.to_ndarray(format="rgb24") for number, frame in frames if number % self.every == 0
+            ]
         return self.processor(images=pictures, return_tensors="pt")["pixel_values"].half()
 
 
@@ -79,7 +81,9 @@ def main() -> None:
         pictures = [each.pixels for each in decoded if isinstance(each, Sample)]
         reference = Encoder(encoder.checkpoint, Settings(device="cpu", precision="float32"))
         cosines = np.sum(encoder.embed_images(pictures) * reference.embed_images(pictures), axis=-1)
-        print(f"{torch.cuda.get_device_name()}, {cores()} cores; worst cosine with the CPU: {cosines.min():.5f}")
+        print(
+            f"{torch.cuda.get_device_name()}, {cores()} cores; worst cosine with the CPU: {cosines.min():.5f}"
+        )
 
         Library(work / "warm").index(files[0], encoders=specs)
         one = seconds(lambda: Library(work / "one").index(files, encoders=specs[:1]))

@@ -1,8 +1,6 @@
 """The shots or videos that a search ranks, each with a row number."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -32,21 +30,27 @@ class Scope:
         self.listed = listed
         """Every video here, even those that are pending or have failed."""
         self.videos = [video for video in listed if len(video.shots)]
-        self.first_rows = [0, *accumulate(len(video.shots) if by == "shot" else 1 for video in self.videos)]
-        self.size = self.first_rows[-1]
+        self.first_rows = np.cumsum([0, *(len(video.shots) if by == "shot" else 1 for video in self.videos)])
+        self.size = int(self.first_rows[-1])
         self._places = {video.id: place for place, video in enumerate(self.videos)}
 
     def locate(self, row: int) -> tuple[Video, int]:
         """A row's video, and its shot there from 0."""
-        place = bisect_right(self.first_rows, row) - 1
-        return self.videos[place], row - self.first_rows[place]
+        place = int(self.first_rows.searchsorted(row, "right")) - 1
+        return self.videos[place], row - int(self.first_rows[place])
 
     def id_of(self, row: int) -> str:
-        video, shot = self.locate(row)
-        return video.shot_id(shot) if self.by == "shot" else video.id
+        return self.ids_of(np.array([row]))[0]
 
     def ids_of(self, rows: Indices) -> list[str]:
-        return list(map(self.id_of, rows.tolist()))
+        if self.by == "video":
+            return [self.videos[row].id for row in rows.tolist()]
+        places = self.first_rows.searchsorted(rows, "right") - 1
+        shots = rows - self.first_rows[places]
+        return [
+            self.videos[place].shot_id(shot)
+            for place, shot in zip(places.tolist(), shots.tolist(), strict=True)
+        ]
 
     def row_of(self, name: str) -> int | None:
         video_id, shot = (split_shot_id(name) or ("", 0)) if self.by == "shot" else (name, 0)
@@ -56,7 +60,7 @@ class Scope:
         place = self._places.get(video_id)
         if place is None or shot >= len(self.videos[place].shots):
             return None
-        return self.first_rows[place] + (shot if self.by == "shot" else 0)
+        return int(self.first_rows[place]) + (shot if self.by == "shot" else 0)
 
     def rows_of(self, is_wanted: Callable[[Video], bool]) -> NDArray[np.bool_]:
         """A mask of the rows of some videos."""

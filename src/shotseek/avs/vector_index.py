@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numkong
@@ -16,8 +17,9 @@ from shotseek.records import Floats, Indices, Pooling, Rows
 from shotseek.store.vectors import quantise
 
 _SIGMAS = 4  # of rounding error, by which a ceiling exceeds the scanned score
-_CHUNK_PRODUCTS = 1 << 17  # of frames and queries at once, which stay in the processor's cache
-_EXACT_FRAMES = 4096  # widened to float32 at once
+_SCAN_FRAMES = 32_768  # at once for one query; their products stay in the processor's cache
+_BATCH_SCAN_FRAMES = 4096
+_EXACT_FRAMES = 512  # widened to float32 at once
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,40 @@ class _Stretch:
     rows: Indices
 
 
+class _Chunk:
+    """Frames that are scanned together, with all that does not depend on the query worked out."""
+
+    def __init__(self, stretch: _Stretch, begin: int, end: int, lift_column: str | None) -> None:
+        frames, rows = slice(stretch.first + begin, stretch.first + end), stretch.rows[begin:end]
+        self.codes, self.steps = stretch.columns["code"][frames], stretch.columns["step"][frames]
+        self._starts = starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        counts, rows = np.diff(starts, append=len(rows)), rows[starts]
+        self.rows = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+        self._is_grouped = len(starts) < len(self.codes)
+        self._lifts = (
+            stretch.columns[lift_column][frames][starts] if lift_column and self._is_grouped else None
+        )
+        # `reduceat` is slow for the short groups that most shots are, so only the long ones go through it.
+        self._seconds = starts + (counts > 1)
+        self._long = long = np.flatnonzero(counts > 2)
+        self._long_starts = np.cumsum(counts[long]) - counts[long]
+        self._long_frames = np.flatnonzero(np.repeat(counts > 2, counts))
+
+    def best_of_each_row(self, values: Floats) -> Floats:
+        if not self._is_grouped:
+            return values
+        best = values.take(self._starts, axis=1)
+        np.maximum(best, values.take(self._seconds, axis=1), out=best)
+        if len(self._long):
+            members = values.take(self._long_frames, axis=1)
+            best[:, self._long] = np.maximum.reduceat(members, self._long_starts, axis=1)
+        return best
+
+    def lifted(self, best: Floats) -> Floats:
+        """The most that pooling can make of these best frames. It never raises a negative score."""
+        return best if self._lifts is None else np.maximum(best, best * self._lifts, out=best)
+
+
 class VectorIndex:
     def __init__(self, scope: Scope, name: str, pooling: Pooling) -> None:
         self.scope, self.name, self._pooling = scope, name, pooling
@@ -37,85 +73,90 @@ class VectorIndex:
         self._stretch = np.zeros(scope.size, np.int32)
         self._first = np.zeros(scope.size, np.int32)
         self._count = np.zeros(scope.size, np.int32)
-        self._step = 0.0
         for number, stretch in enumerate(self._stretches):
             starts = np.flatnonzero(np.diff(stretch.rows, prepend=-1))
             rows = stretch.rows[starts]
             self._stretch[rows], self._first[rows] = number, stretch.first + starts
             self._count[rows] = np.diff(starts, append=len(stretch.rows))
-            steps = stretch.columns["step"][stretch.first : stretch.first + len(stretch.rows)]
-            self._step = max(self._step, float(steps.max()))
         self._unseen = np.flatnonzero(self._count == 0)
+        self._chunks: dict[int, list[_Chunk]] = {}  # by size
         self.frames = int(self._count.sum())
 
     def ceilings(self, queries: Floats) -> Floats:
         """(queries, rows): what each row scores at most, from one pass over the codes."""
         codes, steps = quantise(queries)
         # Rounding is uniform within a step, on the side of the frames and of the query.
-        margins = (_SIGMAS * np.sqrt((steps**2 + self._step**2) / 12)).astype(np.float32)[:, None]
+        margins = (_SIGMAS * np.sqrt((steps**2 + self._largest_step**2) / 12)).astype(np.float32)[:, None]
         packed = numkong.dots_pack(codes, dtype="int8")
         ceilings = np.empty((len(queries), self.scope.size), np.float32)
         ceilings[:, self._unseen] = np.nan
 
-        def scan(chunk: tuple[_Stretch, int, int]) -> None:
-            stretch, begin, end = chunk
-            frames, rows = slice(stretch.first + begin, stretch.first + end), stretch.rows[begin:end]
-            block = stretch.columns["code"][frames]
+        def scan(chunk: _Chunk) -> None:
             if len(queries) == 1:
-                products = np.asarray(numkong.cdist(codes, block, metric="dot", out_dtype="float32"))
+                products = np.asarray(numkong.cdist(codes, chunk.codes, metric="dot", out_dtype="float32"))
             else:
-                products = np.asarray(numkong.dots_packed(block, packed)).T.astype(np.float32, order="C")
-            products *= stretch.columns["step"][frames]
-            starts = np.flatnonzero(np.diff(rows, prepend=-1))
-            best = _largest_of_each(products, starts)
+                products = np.asarray(numkong.dots_packed(chunk.codes, packed)).T.astype(
+                    np.float32, order="C"
+                )
+            products *= chunk.steps
+            best = chunk.best_of_each_row(products)
             best *= steps[:, None]
             best += margins
-            if self._pooling != "best" and len(starts) < len(rows):
-                np.maximum(best, best * stretch.columns[f"{self.scope.by}_lift"][frames][starts], out=best)
-            rows = rows[starts]
-            in_order = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
-            ceilings[:, slice(rows[0], rows[-1] + 1) if in_order else rows] = best
+            ceilings[:, chunk.rows] = chunk.lifted(best)
 
-        in_parallel(scan, self._chunks(max(_CHUNK_PRODUCTS // max(len(queries), 4), 1024)))
+        size = _SCAN_FRAMES if len(queries) == 1 else _BATCH_SCAN_FRAMES
+        if size not in self._chunks:
+            self._chunks[size] = list(self._divide(size))
+        in_parallel(scan, self._chunks[size])
         return ceilings
 
     def exact(self, queries: Floats, rows: Indices) -> Floats:
         """(queries, rows): pooled scores from the stored vectors."""
         scores = np.full((len(queries), len(rows)), np.nan, np.float32)
-        # Rows with as many frames in the same stretch form one block.
-        kinds = self._count[rows].astype(np.int64) * len(self._stretches) + self._stretch[rows]
-        order = np.argsort(kinds, kind="stable")
-        for alike in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
-            count = int(self._count[rows[alike[0]]]) if len(alike) else 0
-            if not count:
-                continue
-            vectors = self._stretches[self._stretch[rows[alike[0]]]].columns["vector"]
-            size = max(_EXACT_FRAMES // count, 1)
-            for part in (alike[start : start + size] for start in range(0, len(alike), size)):
-                frames = vectors.take(self._first[rows[part], None] + np.arange(count), axis=0)
-                scores[:, part] = pool(_widen(frames), queries, self._pooling).T
+        # Rows with as many frames form one block, in the order of their stretches.
+        order = np.lexsort((self._stretch[rows], self._count[rows]))
+        for begin, end, count in _runs(self._count[rows[order]]):
+            size = max(_EXACT_FRAMES // max(count, 1), 1)
+            for start in range(begin, end if count else begin, size):
+                part = order[start : min(start + size, end)]
+                scores[:, part] = pool(self._vectors(rows[part], count), queries, self._pooling).T
         return scores
 
     def moment(self, query: Floats, row: int) -> Moment | None:
         if not self._count[row]:
             return None
-        columns, first = self._stretches[self._stretch[row]].columns, self._first[row]
-        cosines = _widen(columns["vector"][first : first + self._count[row]]) @ query
+        best = int((self._vectors(np.array([row]), self._count[row])[0] @ query).argmax())
         video, _ = self.scope.locate(row)
-        place = first + int(cosines.argmax()) - self.scope.snapshot.finished[self.name][video.id].first_row
-        return Moment.at(self.scope.snapshot.rows(self.name, video.id), int(place))
+        first = int(self._first[row]) - self.scope.snapshot.finished[self.name][video.id].first_row
+        return Moment.at(self.scope.snapshot.rows(self.name, video.id), first + best)
 
     def seen(self) -> NDArray[np.bool_]:
         return self._count > 0
 
-    def _chunks(self, size: int) -> Iterator[tuple[_Stretch, int, int]]:
-        """Pieces of about `size` frames that split no row."""
+    def _vectors(self, rows: Indices, count: int) -> Floats:
+        """(rows, count, dimensions), for rows of `count` frames each."""
+        frames = self._first[rows, None] + np.arange(count)
+        halves: Any = np.empty((*frames.shape, self._stretches[0].columns["vector"].shape[1]), np.float16)
+        for begin, end, number in _runs(self._stretch[rows]):
+            stored = self._stretches[number].columns["vector"]
+            stored.take(frames[begin:end], axis=0, out=halves[begin:end], mode="clip")  # "raise" would copy
+        return np.asarray(numkong.astype(halves, "float32"))  # several times faster than NumPy's cast
+
+    @cached_property
+    def _largest_step(self) -> float:
+        return max(
+            float(each.columns["step"][each.first :][: len(each.rows)].max()) for each in self._stretches
+        )
+
+    def _divide(self, size: int) -> Iterator[_Chunk]:
+        """Chunks of about `size` frames that split no row."""
+        lift_column = None if self._pooling == "best" else f"{self.scope.by}_lift"
         for stretch in self._stretches:
             begin = 0
             while begin < len(stretch.rows):
                 last = stretch.rows[min(begin + size, len(stretch.rows)) - 1]
                 end = int(self._first[last] + self._count[last]) - stretch.first
-                yield stretch, begin, end
+                yield _Chunk(stretch, begin, end, lift_column)
                 begin = end
 
 
@@ -123,37 +164,25 @@ def _stretches(scope: Scope, name: str) -> Iterator[_Stretch]:
     finished = scope.snapshot.finished[name]
     places = sorted(
         (done.segment, done.first_row, done.row_count, first_row)
-        for video, first_row in zip(scope.videos, scope.first_rows, strict=False)
+        for video, first_row in zip(scope.videos, scope.first_rows.tolist(), strict=False)
         if (done := finished.get(video.id)) and done.segment
     )
     begin = 0
-    for index, (segment, first, count, _) in enumerate(places):
-        if places[index + 1 : index + 2] and places[index + 1][:2] == (segment, first + count):
+    for end, (segment, first, count, _) in enumerate(places, start=1):
+        if end < len(places) and places[end][:2] == (segment, first + count):
             continue
-        _, firsts, counts, first_rows = zip(*places[begin : index + 1], strict=True)
+        _, firsts, counts, first_rows = zip(*places[begin:end], strict=True)
         columns = scope.snapshot.segments[segment]
         rows = np.repeat(np.array(first_rows, np.intp), counts)
         if scope.by == "shot":
             rows += columns["shot"][firsts[0] : first + count]
         yield _Stretch(columns, firsts[0], rows)
-        begin = index + 1
+        begin = end
 
 
-def _largest_of_each(values: Floats, starts: Indices) -> Floats:
-    """`np.maximum.reduceat` along the last axis, which is slow for the short groups that most shots are."""
-    counts = np.diff(starts, append=values.shape[1])
-    if len(starts) == values.shape[1]:
-        return values
-    if counts.mean() > 8:
-        return np.maximum.reduceat(values, starts, axis=1)
-    largest = values.take(starts, axis=1)
-    np.maximum(largest, values.take(starts + (counts > 1), axis=1), out=largest)
-    if len(long := np.flatnonzero(counts > 2)):
-        ends = np.cumsum(counts[long])
-        members = np.arange(ends[-1]) + np.repeat(starts[long] - ends + counts[long], counts[long])
-        largest[:, long] = np.maximum.reduceat(values.take(members, axis=1), ends - counts[long], axis=1)
-    return largest
-
-
-def _widen(halves: Any) -> Floats:
-    return np.asarray(numkong.astype(halves, "float32"))  # several times faster than NumPy's cast
+def _runs(values: NDArray[np.int32]) -> Iterator[tuple[int, int, int]]:
+    """The beginning, the end and the value of each run of equal values."""
+    if len(values):
+        ends = [*((values[1:] != values[:-1]).nonzero()[0] + 1).tolist(), len(values)]
+        for begin, end in zip([0, *ends], ends, strict=False):
+            yield begin, end, int(values[begin])

@@ -15,8 +15,8 @@ from shotseek.media.master import Boundaries
 from shotseek.models.model import choose_device
 from shotseek.records import Output
 
-_CPU_BACKLOG = 48  # frames between the decoders and the models
-_GPU_BACKLOG = 512
+_BACKLOG = 48  # frames or pieces of sound between the decoders and the models
+_GPU_ENCODER_BACKLOG = 512  # their frames are small, and a GPU wants large batches
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def run_jobs(
     for batch in decode_all(
         orders,
         processes=settings.decoders or (max(cores() // 2, 2) if on_cpu else cores()),
-        backlog=_CPU_BACKLOG if on_cpu else _GPU_BACKLOG,
+        backlog=_BACKLOG if on_cpu or passes[0].tier else _GPU_ENCODER_BACKLOG,
         stall_seconds=settings.stall_seconds,
     ):
         pieces = [(number, message) for number, message in batch if isinstance(message, Piece)]
