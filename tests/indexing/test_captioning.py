@@ -1,10 +1,12 @@
 """From files to captions, with a server that names the colour it is shown standing for the captioner."""
 
-import json
+import re
 import tracemalloc
 
 import numpy as np
 import pytest
+import torch
+import transformers as hf
 
 from shotseek.config import Settings
 from shotseek.errors import UsageError
@@ -15,7 +17,7 @@ from shotseek.media.listing import list_media
 from shotseek.models.checkpoint import resolve
 from tests.captioners import chat_server, picture_in, tiny_writer
 from tests.checkpoints import tiny_encoder
-from tests.videos import cut_short, pan, scene, write_sound, write_video
+from tests.videos import cut_short, flat, pan, scene, write_sound, write_video
 
 COLOURS = ["red", "green", "blue"]
 
@@ -102,6 +104,25 @@ def test_a_refused_shot_is_reported(flag):
     assert [row.status for row in caption(flag, no_green, caption_method="middle")] == ["failed"]
 
 
+def test_a_black_video_is_not_described_as_anything_else(tmp_path):
+    assert caption(write_video(tmp_path / "a.mp4", [flat(0)] * 9))[0].caption == "A blank screen."
+
+
+def test_sounds_extend_the_captions_of_videos_that_have_some(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOTSEEK_CACHE", str(tmp_path / "cache"))
+    layers = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    tagger = hf.ASTForAudioClassification(hf.ASTConfig(**layers, id2label={0: "Dog", 1: "Rain"}))
+    tagger.classifier.dense.bias.data = torch.tensor([9.0, -9.0])
+    for part in (tagger, hf.ASTFeatureExtractor()):
+        part.save_pretrained(tmp_path / "tagger")
+    write_video(tmp_path / "clips/loud.mp4", tinted("red", 50), sound_seconds=2)
+    write_video(tmp_path / "clips/silent.mp4", tinted("blue", 50))
+    rows = caption(
+        tmp_path / "clips", passes=["sounds"], tagger=f"hf:{tmp_path / 'tagger'}", precision="float32"
+    )
+    assert [row.caption for row in rows] == ["A red wall, with a dog barking.", "A blue wall."]
+
+
 def test_a_loop_never_reaches_the_output(flag):
     assert caption(flag, lambda _: "a man in a hat" + " in a hat" * 30)[0].caption == "A man in a hat."
 
@@ -171,9 +192,8 @@ def test_the_stamp_follows_what_shapes_the_captions():
         stamp("frame")
 
 
-def test_the_default_model_describes_real_clips(shared):
-    references = json.loads((shared / "data/captions.json").read_text())
-    videos = {shared / f"data/clips/{name}.mp4": name for name in ("msvd_3qqEKTPxLNs_1_15",)}
-    (row,) = filter(None, caption_files(videos, Settings()))
-    assert row.caption.startswith("A baby")
-    assert len(row.caption.split()) <= max(len(text.split()) for text in references[row.video_id])
+def test_the_default_models_describe_a_real_clip(shared):
+    """People wrote "a man cooks burgers on the grill". Float32 spares the test a conversion."""
+    videos = {shared / "data/clips/video7147.mp4": "grill"}
+    (row,) = filter(None, caption_files(videos, Settings(precision="float32")))
+    assert re.fullmatch(r"A (man|person) (is )?(cook|grill)[\w ]{,40}\.", row.caption)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shotseek.errors import ModelError
 from shotseek.models.checkpoint import Checkpoint
@@ -12,6 +13,9 @@ from shotseek.models.huggingface import fetch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Not cuDNN's, which builds a plan for each new shape: in writing, every step has one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Runtime:
@@ -31,7 +35,7 @@ class Runtime:
     ) -> list[Result]:
         """Map in batches, which shrink for good when memory runs out."""
         results: list[Result] = []
-        with self._lock, torch.inference_mode():
+        with self._lock, torch.inference_mode(), sdpa_kernel(_ATTENTION):
             while batch := items[len(results) : len(results) + self._batch]:
                 try:
                     results += work(batch)

@@ -1,16 +1,19 @@
 """Carry out a caption method: the frames of shots in, a sentence for each out."""
 
 import hashlib
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
 
 from shotseek.config import Settings
 from shotseek.errors import ShotseekWarning, UsageError
+from shotseek.media.frame import BLANK_CONTRAST
 from shotseek.models.checkpoint import Checkpoint, full_spec
 from shotseek.models.encoder import Encoder
 from shotseek.models.language import open_language_model
@@ -26,6 +29,7 @@ Frames = Sequence[Sequence[Pixels]]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BLANK = Draft("A blank screen.", 1.0)  # a model would make something up
 _MERGED_DRAFTS = 5
 _MIN_GROUNDING = 0.8  # the share of a merged sentence's words that the drafts must hold
 
@@ -133,12 +137,15 @@ def _propose(model: VisionLanguage, shots: Sequence[Sequence[Pixels]]) -> list[l
     clips = [[frames] if model.frames > 1 else [[frame] for frame in frames] for frames in shots]
 
     def write(distinct: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
-        return [
-            [replace(draft, text=text) for draft in drafts if (text := plain_sentence(draft.text))]
-            for drafts in model.caption(distinct)
-        ]
+        blank = [all(np.ptp(picture) < BLANK_CONTRAST for picture in clip) for clip in distinct]
+        written = iter(model.caption([clip for clip, skip in zip(distinct, blank, strict=True) if not skip]))
+        return [[_BLANK] if skip else _cleaned(next(written)) for skip in blank]
 
     return _once_each(write, clips, lambda clip: tuple(map(_digest, clip)))
+
+
+def _cleaned(drafts: Sequence[Draft]) -> list[Draft]:
+    return [replace(draft, text=text) for draft in drafts if (text := plain_sentence(draft.text))]
 
 
 def _pool(lists: Sequence[Sequence[Draft]], count: int) -> list[Draft]:
@@ -152,10 +159,8 @@ def _pool(lists: Sequence[Sequence[Draft]], count: int) -> list[Draft]:
 
 
 def _described(text: str, drafts: Sequence[Draft]) -> Description:
-    likelihood = float(
-        np.average([draft.likelihood for draft in drafts], weights=[draft.weight for draft in drafts])
-    )
-    return Description(text, round((agreement(text, drafts) * likelihood) ** 0.5, 4))
+    likelihood = fmean([draft.likelihood for draft in drafts], [draft.weight for draft in drafts])
+    return Description(text, round(math.sqrt(agreement(text, drafts) * likelihood), 4))
 
 
 def _once_each(
