@@ -12,6 +12,7 @@ import os
 import shutil
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # where set, they would slow FAISS
@@ -73,19 +74,31 @@ def topics_and_vectors() -> tuple[dict[str, str], np.ndarray, float]:
     return topics, vectors, seconds(lambda: encoder.embed_texts(list(topics.values()))) / len(topics)
 
 
+def with_vectors(topics: dict[str, str], vectors: np.ndarray) -> None:
+    """FAISS is given vectors, so from here on we are too."""
+    known = dict(zip(topics.values(), vectors, strict=True))
+    Encoder.embed_texts = lambda _, texts: np.stack([known[text] for text in texts])
+
+
 def query(args: argparse.Namespace) -> None:
     library = build(args, frames=2, encoders=1)
     topics, vectors, embedding = topics_and_vectors()
     index, frames = flat_index(args, frames=2)
     found = library.run(topics).topics  # also warms the page cache
-    ours = statistics.median(seconds(lambda t=text: library.run({"1": t})) for text in topics.values())
-    hits = statistics.median(seconds(lambda t=text: library.search(t)) for text in topics.values())
-    flat = statistics.median(
-        seconds(lambda v=vector: index.search(v[None], DEPTH)) for vector in vectors[:10]
+    from_text = statistics.median(seconds(partial(library.search, text)) for text in topics.values())
+    with_vectors(topics, vectors)
+    pairs = [
+        (seconds(partial(library.run, {topic: text})), seconds(partial(index.search, vector[None], DEPTH)))
+        for (topic, text), vector in zip(topics.items(), vectors, strict=True)
+    ]
+    ours, flat = np.median(pairs, axis=0)
+    print(
+        f"top {DEPTH:,} for a vector: {ours * 1e3:.0f} ms; FAISS flat {flat * 1e3:.0f} ms; {flat / ours:.1f}x"
     )
-    print(f"top {DEPTH:,} from text: {ours * 1e3:.0f} ms; ten hits with their details: {hits * 1e3:.0f} ms")
-    print(f"FAISS flat: {flat * 1e3:.0f} ms, and {embedding * 1e3:.0f} ms to embed the text")
-    print(f"{(flat + embedding) / ours:.1f}x with embedding, {flat / (ours - embedding):.1f}x without")
+    print(
+        f"with {embedding * 1e3:.0f} ms on each side to embed a text: {(flat + embedding) / (ours + embedding):.1f}x"
+    )
+    print(f"Library.search, from text to ten hits: {from_text * 1e3:.0f} ms")
 
     # Query-weighted pooling of two float32 frames, written out.
     between = np.einsum("sd,sd->s", frames[:, 0], frames[:, 1])
@@ -102,16 +115,14 @@ def query(args: argparse.Namespace) -> None:
 def ensemble(args: argparse.Namespace) -> None:
     library = build(args, frames=1, encoders=5)
     topics, vectors, embedding = topics_and_vectors()
-    # FAISS is given vectors, so we are too.
-    known = dict(zip(topics.values(), vectors, strict=True))
-    Encoder.embed_texts = lambda _, texts: np.stack([known[text] for text in texts])
+    with_vectors(topics, vectors)
     weights = {f"encoder{number}": weight for number, weight in enumerate((1, 0.8, 0.6, 0.5, 0.3))}
     library.run(topics, weights=weights)
     ours = statistics.median(seconds(lambda: library.run(topics, weights=weights)) for _ in range(3))
     flat = 0.0
     for encoder in range(5):
         index = flat_index(args, frames=1, encoder=encoder)[0]
-        flat += min(seconds(lambda index=index: index.search(vectors, DEPTH)) for _ in range(2))
+        flat += min(seconds(partial(index.search, vectors, DEPTH)) for _ in range(2))
         del index
     print(f"30 topics, fused: {ours:.2f} s; FAISS flat, not fused: {flat:.2f} s; {flat / ours:.1f}x")
     print(f"embedding the topics would add {5 * len(topics) * embedding:.1f} s to each side")

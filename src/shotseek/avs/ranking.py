@@ -9,6 +9,7 @@ from shotseek.fusion.combine import min_max, reciprocal_ranks, top_rows, weighte
 from shotseek.records import Floats, Indices, Method
 
 _RRF_DEPTH = 1000
+_SPARE_ROWS = 64
 _LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
 _AGREEMENT_ROWS = 400
 _AGREEMENT_POWER = 3
@@ -58,11 +59,19 @@ class Fusion:
 
 def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tuple[Indices, Floats]:
     """The `k` rows with the highest exact scores, best first, scoring only those whose ceiling allows it."""
-    rows = top_rows(ceiling, k + 32)
+    rows = top_rows(ceiling, k + _SPARE_ROWS)
     scores = exact(rows)
     if len(rows) > k and ceiling[rows[-1]] >= (bar := np.partition(scores, -k)[-k]):
-        others = np.setdiff1d(np.flatnonzero(ceiling >= bar), rows, assume_unique=True)
-        rows, scores = np.concatenate([rows, others]), np.concatenate([scores, exact(others)])
+        waiting = np.setdiff1d(np.flatnonzero(ceiling >= bar), rows, assume_unique=True)
+        ceilings = ceiling[waiting]
+        # The likeliest go first, since each that beats the bar raises it and rules out others.
+        while len(waiting):
+            likeliest = top_rows(ceilings, len(rows))
+            rows = np.concatenate([rows, waiting[likeliest]])
+            scores = np.concatenate([scores, exact(waiting[likeliest])])
+            left = ceilings >= np.partition(scores, -k)[-k]
+            left[likeliest] = False
+            waiting, ceilings = waiting[left], ceilings[left]
     order = np.lexsort((rows, -scores))[:k]
     return rows[order], scores[order]
 
