@@ -1,6 +1,6 @@
 """Time object indexing beside the stock detector, and count how many of its sure detections we keep.
 
-python tools/footage.py short.mp4 --seconds 100
+python tools/footage.py short.mp4 --seconds 200
 python tools/bench_objects.py short.mp4
 """
 

@@ -95,9 +95,7 @@ def query(args: argparse.Namespace) -> None:
     print(
         f"top {DEPTH:,} for a vector: {ours * 1e3:.0f} ms; FAISS flat {flat * 1e3:.0f} ms; {flat / ours:.1f}x"
     )
-    print(
-        f"with {embedding * 1e3:.0f} ms on each side to embed a text: {(flat + embedding) / (ours + embedding):.1f}x"
-    )
+    print(f"adding {embedding * 1e3:.0f} ms for text to each: {(flat + embedding) / (ours + embedding):.1f}x")
     print(f"Library.search, from text to ten hits: {from_text * 1e3:.0f} ms")
 
     # Query-weighted pooling of two float32 frames, written out.

@@ -30,7 +30,7 @@ def load_encoder(checkpoint: Checkpoint) -> Parts:
         raise ModelError(f"{checkpoint.spec} takes pictures of any size. Choose a SigLIP 2 of a fixed size.")
     model = load_weights(getattr(transformers, _RETRIEVAL_HEADS.get(family, "AutoModel")), checkpoint)
     see, read = _towers(model, checkpoint)
-    view, image = _image_graph(model, see, fetch(transformers.AutoImageProcessor, checkpoint))
+    view, image = image_graph(model, see, fetch(transformers.AutoImageProcessor, checkpoint))
     card = Card(view, output_width(image), reads_text=read is not None)
     if read is None:
         return Parts(card, {"image": image})
@@ -54,7 +54,7 @@ def load_detector(checkpoint: Checkpoint) -> Parts:
         scores = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
         return scores, output.pred_boxes
 
-    view, graph = _image_graph(model, detect, fetch(transformers.AutoImageProcessor, checkpoint))
+    view, graph = image_graph(model, detect, fetch(transformers.AutoImageProcessor, checkpoint))
     return Parts(Card(view, labels=labels), {"objects": graph})
 
 
@@ -73,8 +73,8 @@ def _hidden_bar(make: Callable[..., Any], args: tuple[Any, ...], options: dict[s
     return make(*args, **options | {"disable": True})
 
 
-def load_weights(kind: Any, checkpoint: Checkpoint) -> Any:
-    model, report = fetch(kind, checkpoint, dtype=torch.float32, output_loading_info=True)
+def load_weights(kind: Any, checkpoint: Checkpoint, dtype: Any = torch.float32) -> Any:
+    model, report = fetch(kind, checkpoint, dtype=dtype, output_loading_info=True)
     # transformers fills missing weights at random, which would give plausible, meaningless results.
     missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
     if missing:
@@ -129,7 +129,7 @@ def _blip2_towers(model: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return see, read
 
 
-def _image_graph(model: Any, call: Callable[[Any], Any], processor: Any) -> tuple[View, Graph]:
+def image_graph(model: Any, call: Callable[[Any], Any], processor: Any) -> tuple[View, Graph]:
     size = processor.size
     crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
     resample: Any = "bicubic" if processor.resample == Image.Resampling.BICUBIC else "bilinear"

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shotseek.errors import ModelError
 from shotseek.models.checkpoint import Checkpoint
-from shotseek.models.huggingface import fetch
+from shotseek.models.huggingface import load_weights
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,7 +28,7 @@ class Runtime:
         self._lock = threading.Lock()
 
     def load(self, kind: Any, checkpoint: Checkpoint) -> Any:
-        return load_as(kind, checkpoint, self.dtype).to(self.device)
+        return load_weights(kind, checkpoint, self.dtype).to(self.device)
 
     def in_batches(
         self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
@@ -44,14 +44,6 @@ class Runtime:
                         raise ModelError(f"{self.device} is out of memory. Try --device cpu.") from error
                     self._batch = len(batch) // 2
         return results
-
-
-def load_as(kind: Any, checkpoint: Checkpoint, dtype: Any) -> Any:
-    """Load straight into `dtype`, as a large model would not fit in float32 on the way."""
-    model, report = fetch(kind, checkpoint, dtype=dtype, output_loading_info=True)
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(f"{checkpoint.spec} has no weights for {missing[0]}, so it cannot write text.")
-    return model.eval()
 
 
 def _half_type(device: str) -> Any:

@@ -12,8 +12,8 @@ from PIL import Image
 
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.graphs import pixel_graph
-from shotseek.models.huggingface import _image_graph, fetch
-from shotseek.models.language_runtime import Runtime, load_as
+from shotseek.models.huggingface import fetch, image_graph, load_weights
+from shotseek.models.language_runtime import Runtime
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Graph, Parts
 from shotseek.models.vision_language import Draft
@@ -34,7 +34,7 @@ _ENDS_SENTENCE = re.compile(r"\s?[.!?]|\n")
 
 def load_parts(checkpoint: Checkpoint) -> Parts:
     """The graph gives the features that take the place of a picture's tokens."""
-    model = load_as(transformers.AutoModelForImageTextToText, checkpoint, "auto").model
+    model = load_weights(transformers.AutoModelForImageTextToText, checkpoint, "auto").model
     is_llava = model.config.model_type == "llava"
     processor = fetch(transformers.AutoImageProcessor, checkpoint)
     delattr(model, "language_model" if is_llava else "text_model")
@@ -49,7 +49,7 @@ def _llava_tower(model: Any, processor: Any) -> tuple[View, Graph]:
         first = int(model.config.vision_feature_select_strategy == "default")  # after the class token
         return model.multi_modal_projector(torch.cat([states[layer][:, first:] for layer in layers], dim=-1))
 
-    return _image_graph(model, see, processor)
+    return image_graph(model, see, processor)
 
 
 def _smolvlm_tower(model: Any, processor: Any) -> tuple[View, Graph]:
@@ -69,7 +69,7 @@ class Writer:
     def __init__(self, owner: Model, runtime: Runtime) -> None:
         self._runtime = runtime
         self._see = owner.network("image")
-        model = load_as(transformers.AutoModelForImageTextToText, owner.checkpoint, runtime.dtype)
+        model = load_weights(transformers.AutoModelForImageTextToText, owner.checkpoint, runtime.dtype)
         processor = fetch(transformers.AutoProcessor, owner.checkpoint)
         self._tokenizer = processor.tokenizer
         self._before, self._after = (ids.to(runtime.device) for ids in _prompt(processor, model.config))

@@ -9,7 +9,7 @@ import transformers
 from PIL import Image
 
 from shotseek.models.checkpoint import Checkpoint
-from shotseek.models.huggingface import _image_graph, fetch
+from shotseek.models.huggingface import fetch, image_graph
 from shotseek.models.language_runtime import Runtime
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
@@ -24,7 +24,7 @@ INSTRUCTION = "A short image caption:"  # one of those that InstructBLIP was tun
 def load_parts(checkpoint: Checkpoint) -> Parts:
     """The graph only normalises, as these models keep their vision towers inside `generate`."""
     processor = fetch(transformers.AutoImageProcessor, checkpoint)
-    view, graph = _image_graph(torch.nn.Identity(), lambda values: values, processor)
+    view, graph = image_graph(torch.nn.Identity(), lambda values: values, processor)
     return Parts(Card(view), {"image": graph})
 
 
