@@ -10,6 +10,7 @@ from shotseek.records import Floats, Indices, Method
 
 _RRF_DEPTH = 1000
 _SPARE_ROWS = 64
+_BLOCK_ROWS = 65_536  # fused at once, in the processor's cache
 _LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
 _AGREEMENT_ROWS = 400
 _AGREEMENT_POWER = 3
@@ -37,8 +38,13 @@ class Fusion:
     def best(self, k: int) -> tuple[Indices, Floats]:
         """The `k` best of the rows that some source has seen, and their scores."""
         weights = list(self.weights.values())
-        ceiling = weighted_sum([self._scales[name].ceiling() for name in self.weights], weights)
         first, *others = (self.answers[name].ceiling for name in self.weights)
+        ceiling = np.empty_like(first)
+        for start in range(0, len(first), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            ceiling[block] = weighted_sum(
+                [self._scales[name].ceiling(block) for name in self.weights], weights
+            )
         unseen = np.flatnonzero(np.isnan(first))
         for other in others:
             unseen = unseen[np.isnan(other[unseen])]
@@ -89,8 +95,8 @@ class _Range:
             self._low -= 1  # a lone row still beats the empty ones
         self.varies = self._low < self._high
 
-    def ceiling(self) -> Floats:
-        return _emptied(min_max(self._answer.ceiling, self._low, self._high), self._answer, slice(None))
+    def ceiling(self, rows: slice) -> Floats:
+        return _emptied(min_max(self._answer.ceiling[rows], self._low, self._high), self._answer, rows)
 
     def exact(self, rows: Indices) -> Floats:
         return _emptied(min_max(self._answer.exact(rows), self._low, self._high), self._answer, rows)
@@ -107,11 +113,10 @@ class _Ranks:
         self.top = float(np.nanmax(self._credit, initial=0))
         self.varies = self.top > 0
 
-    def ceiling(self) -> Floats:
-        return self._credit
-
-    def exact(self, rows: Indices) -> Floats:
+    def exact(self, rows: Indices | slice) -> Floats:
         return self._credit[rows]
+
+    ceiling = exact
 
 
 def _emptied(scaled: Floats, answer: Scores, rows: Indices | slice) -> Floats:

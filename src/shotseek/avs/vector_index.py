@@ -18,7 +18,7 @@ from shotseek.store.vectors import quantise
 
 _SIGMAS = 4  # of rounding error, by which a ceiling exceeds the scanned score
 _SCAN_FRAMES = 131_072  # at once for one query; their products stay in the processor's cache
-_BATCH_SCAN_FRAMES = 4096
+_BATCH_SCAN_FRAMES = 8192
 _EXACT_FRAMES = 512  # widened to float32 at once
 
 
