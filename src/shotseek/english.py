@@ -1,6 +1,9 @@
-"""The little English grammar that naming and counting things needs."""
+"""The little English grammar that naming things, counting them and ending sentences needs."""
 
 from collections.abc import Sequence
+
+ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Gen", "Sen", "Jr", "Sr", "Sra", "vs")
+"""A full stop after one of these seldom ends a sentence."""
 
 _IRREGULAR = {
     "person": "people", "man": "men", "woman": "women", "gentleman": "gentlemen", "child": "children",

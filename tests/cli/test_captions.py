@@ -30,9 +30,11 @@ def api(monkeypatch):
     def giving(*rows):
         called = {}
 
-        def caption(paths, output, *, progress, **options):
+        def caption(paths, output, *, progress, on_row, **options):
             called.update(options)
             progress("Captioning", 1, 1)
+            for row in rows:
+                on_row(row)
             return iter(rows)
 
         monkeypatch.setitem(vars(shotseek), "caption", caption)

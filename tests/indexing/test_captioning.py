@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers as hf
 
+import shotseek
 from shotseek.config import Settings
 from shotseek.errors import UsageError
 from shotseek.indexing.captioning import caption_files, caption_stamp, name_videos
@@ -102,6 +103,50 @@ def test_a_refused_shot_is_reported(flag):
 
     assert [row.status for row in caption(flag, no_green, by="shot")] == ["partial"] * 2
     assert [row.status for row in caption(flag, no_green, caption_method="middle")] == ["failed"]
+
+
+def test_an_output_is_written_by_the_call_and_a_rerun_fills_its_gaps(flag, tmp_path):
+    declined, output = ["green"], tmp_path / "out.jsonl"
+
+    def answer(request):
+        reply = name_colour(request)
+        return "" if any(colour in reply for colour in declined) else reply
+
+    with chat_server(answer) as (url, requests):
+        options = {"captioners": ["openai:seer"], "endpoint": url, "caption_method": "middle", "by": "shot"}
+        seen = []
+        shotseek.caption(
+            flag, output, on_row=lambda row: seen.append((row.problem, output.exists())), **options
+        )
+        assert seen == [("seer gave no description of a shot.", False)] * 2
+        assert len(output.read_text().splitlines()) == 2
+        declined.clear()
+        assert [row.status for row in shotseek.caption(flag, output, **options)] == ["ok"] * 3
+        requests.clear()
+        shotseek.caption(flag, output, **options)
+        stream = shotseek.caption(flag, **options)
+        assert not requests
+        assert len(list(stream)) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"passes": ["sounds", "speech"]}, "shotseek index --with speech`"),
+        ({"tagger": "hf:some/tagger"}, "Add `--with sounds`"),
+    ],
+)
+def test_options_that_would_do_nothing_are_refused(flag, options, advice):
+    with pytest.raises(UsageError, match=advice):
+        shotseek.caption(flag, **options)
+
+
+def test_a_config_file_may_name_what_only_indexing_uses(flag, tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_text('passes = ["speech"]\ntagger = "hf:some/tagger"\ncaption_method = "middle"')
+    with chat_server(name_colour) as (url, _):
+        (row,) = shotseek.caption(flag, config=config, captioners=["openai:seer"], endpoint=url)
+    assert row.status == "ok"
 
 
 def test_a_black_video_is_not_described_as_anything_else(tmp_path):

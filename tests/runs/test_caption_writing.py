@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
+from shotseek.runs.caption_evaluation import evaluate_captions
 from shotseek.runs.caption_journal import write_captions
 from shotseek.runs.caption_reading import read_captions
 from shotseek.runs.caption_writing import Columns, RunHeader
@@ -77,6 +78,18 @@ def test_no_csv_cell_is_a_formula(tmp_path, text):
     assert row["video_id"] == row["caption"] == f"'{text}"
 
 
+@pytest.mark.parametrize("by", ["video", "shot"])
+def test_rows_score_as_their_file_does(captioner, tmp_path, by):
+    captioner.failing = ["2"]
+    rows = captioner.write("a.jsonl", by=by)
+    references = {id: [f"a dog {id}"] for id in read_captions(tmp_path / "a.jsonl")}
+    assert evaluate_captions(rows, references) == evaluate_captions(tmp_path / "a.jsonl", references)
+    with pytest.raises(UsageError, match="second caption"):
+        evaluate_captions(rows * 2, references)
+    with pytest.raises(UsageError, match="Caption rows"):
+        evaluate_captions(["a dog"], references)
+
+
 def test_a_path_need_not_be_utf8(captioner, tmp_path):
     path = tmp_path / os.fsdecode(b"caf\xe9.mp4")
     captioner.videos = {path: "1"}
@@ -124,6 +137,7 @@ def test_ffmpeg_reads_subtitles_as_plain_text(tmp_path, name):
         ("a.doc", {}, "does not tell the format"),
         ("a.csv", {"format": "doc"}, "no format 'doc'"),
         ("a.csv", {"header": RunHeader()}, "Only a TRECVID run"),
+        ("a.txt", {"header": ["runType=V"]}, "must be like RunHeader"),
         (".", {"format": "csv"}, "is a folder"),
         ("0.mp4", {"format": "csv"}, "made elsewhere"),
         (None, {"format": "csv"}, "Name the output"),

@@ -1,14 +1,17 @@
 """Caption files and score captions, with no library needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from shotseek.api.arguments import Paths, list_footage, no_progress, spare
-from shotseek.config import gather, validated
+from shotseek.config import Settings, gather, validated
+from shotseek.english import listed
+from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.text_embedder import TextEmbedder
 from shotseek.records import Progress, Unit
+from shotseek.runs.caption_evaluation import Captions
 from shotseek.runs.caption_evaluation import evaluate_captions as _evaluate_captions
 from shotseek.runs.caption_journal import write_captions
 from shotseek.runs.caption_writing import CaptionFormat, RunHeader
@@ -24,19 +27,25 @@ def caption(
     header: RunHeader | None = None,
     manifest: PathLike | None = None,
     progress: Progress = no_progress,
+    on_row: Callable[[Caption], object] = lambda row: None,
     preset: str | None = None,
     config: PathLike | None = None,
     **settings: Any,
 ) -> Iterator[Caption]:
-    """Stream a caption for each video or shot. With `output`, a rerun keeps what is finished."""
+    """A caption for each video or shot. `on_row` is given each as soon as it is made.
+
+    With `output`, the file is written before this returns, and a rerun keeps what is finished.
+    Without, the rows are made as they are asked for.
+    """
     from shotseek.indexing.captioning import caption_files, caption_stamp, name_videos
     from shotseek.indexing.recipe import settle
 
     chosen = settle({}, gather(preset, config, settings))
+    _refuse_unused(settings, chosen)
     listing, ids = list_footage(paths, manifest)
     spare(output, listing.files, manifest)
     videos = name_videos(listing.files, ids)
-    return write_captions(
+    rows = write_captions(
         lambda skip: caption_files(videos, chosen, by=by, skip=skip, progress=progress),
         output,
         format,
@@ -46,9 +55,29 @@ def caption(
         header=header,
     )
 
+    def announced(row: Caption) -> Caption:
+        on_row(row)
+        return row
+
+    stream = map(announced, rows)
+    return stream if output is None else iter(list(stream))
+
+
+def _refuse_unused(named: Mapping[str, Any], chosen: Settings) -> None:
+    """Only what the call itself names counts, as a preset or a config file serves indexing too."""
+    if named.get("passes") is not None and (others := [name for name in chosen.passes if name != "sounds"]):
+        raise UsageError(
+            f"Only sounds can be added to a caption. For {listed(others)}, "
+            f"run `shotseek index --with {','.join(others)}`."
+        )
+    if named.get("tagger") is not None and "sounds" not in chosen.passes:
+        raise UsageError(
+            'A tagger is used only for sounds. Add `--with sounds`, or passes=["sounds"] in Python.'
+        )
+
 
 def evaluate_captions(
-    captions: PathLike | Mapping[str, str],
+    captions: Captions,
     references: PathLike | Mapping[str, Sequence[str]],
     *,
     tokenised: bool = False,

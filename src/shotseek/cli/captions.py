@@ -53,9 +53,19 @@ def caption(
         name: value for name, value in {"lines": header, "columns": columns}.items() if value
     }
     results = sys.stdout
-    statuses: dict[Path, str] = {}
+    troubled: set[Path] = set()
+
+    def show(row: "Caption") -> None:
+        if json or output is None:
+            # The bar moves standard output to its terminal, which is wrong for a file or a pipe.
+            with redirect_stdout(sys.stdout if results.isatty() else results):
+                _print(row, json)
+        if row.problem and row.path not in troubled:
+            troubled.add(row.path)
+            note(f"{row.status.capitalize()}: {row.path}: {row.problem}")
+
     with progress() as advance:
-        for row in shotseek.caption(
+        rows = shotseek.caption(
             paths or (),
             output,
             by=by,
@@ -63,6 +73,7 @@ def caption(
             header=RunHeader(**layout) if layout else None,
             manifest=manifest,
             progress=advance,
+            on_row=show,
             preset=preset,
             config=config,
             captioners=captioners,
@@ -73,14 +84,8 @@ def caption(
             endpoint=endpoint,
             device=device,
             precision=precision,
-        ):
-            if json or output is None:
-                # The bar moves standard output to its terminal, which is wrong for a file or a pipe.
-                with redirect_stdout(sys.stdout if results.isatty() else results):
-                    _print(row, json)
-            if row.problem and statuses.get(row.path) != row.status:
-                note(f"{row.status.capitalize()}: {row.path}: {row.problem}")
-            statuses[row.path] = row.status
+        )
+        statuses = {row.path: row.status for row in rows}
     failed = list(statuses.values()).count("failed")
     note(
         f"Captioned {count(len(statuses) - failed, 'file')}"

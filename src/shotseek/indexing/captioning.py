@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from shotseek.config import Settings
+from shotseek.english import counted
 from shotseek.errors import MediaError, ShotseekError, UsageError
 from shotseek.indexing.captions import CaptionPass
 from shotseek.indexing.passes import Pass
@@ -33,7 +34,7 @@ class _File:
 
 def name_videos(files: Sequence[Path], manifest: Mapping[Path, str]) -> dict[Path, str]:
     """The ids that indexing a sorted listing into a new library would give."""
-    return {item.path: item.video.id for item in survey(files, {}, manifest, adopt=False)}
+    return {item.path: item.video.id for item in survey(files, {}, manifest, exact_ids=False)}
 
 
 def caption_stamp(settings: Settings, by: Unit) -> str:
@@ -147,7 +148,9 @@ def _rows(file: _File, by: Unit, model: str) -> Iterator[Caption]:
         yield replace(failed, problem=f"{cause} {file.path}.")
         return
     lacking = len(decoded.shots) - len(file.captions)
-    problem = decoded.problem or (f"{model} gave no description of {lacking} shots." if lacking else None)
+    problem = decoded.problem or (
+        f"{model} gave no description of {counted('shot', lacking)}." if lacking else None
+    )
     for item in file.captions:
         yield Caption(
             path=file.path,

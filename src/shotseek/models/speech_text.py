@@ -9,6 +9,8 @@ from statistics import fmean
 
 from rapidfuzz import fuzz
 
+from shotseek.english import ABBREVIATIONS
+
 _MIN_CONFIDENCE = 0.35
 _MIN_SHORT_CONFIDENCE = 0.45  # Whisper hears a word or two in a bark or a sneeze
 _MOST_WORDS_A_SECOND = 20  # words that it makes up have no sound to align with
@@ -21,7 +23,7 @@ _ECHO_LIKENESS = 65  # percent: two readings of the same speech differ in their 
 _FULL_STOP = re.compile(
     r"[.?!\u3002\uff01\uff1f\u0964\u0965\u061f\u06d4\u1362\u104b]['\"\u2019\u201d\u00bb\u300d)]*$"
 )
-_ABBREVIATION = re.compile(r" ?(?:(?:[A-Z]\.)+|(?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Gen|Sen|Jr|Sr|Sra|vs)\.)")
+_ABBREVIATION = re.compile(rf" ?(?:(?:[A-Z]\.)+|(?:{'|'.join(ABBREVIATIONS)})\.)")
 
 
 @dataclass(frozen=True, slots=True)

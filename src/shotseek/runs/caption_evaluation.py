@@ -5,23 +5,25 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from shotseek.errors import ModelError, ShotseekWarning
+from shotseek.errors import ModelError, ShotseekWarning, UsageError
 from shotseek.files import PathLike
 from shotseek.records import Floats
 from shotseek.runs.caption_metrics import embedding_similarity, score_captions
 from shotseek.runs.caption_reading import read_captions, read_references
 from shotseek.runs.caption_tokens import tokenise
+from shotseek.runs.captions import Caption
 
+Captions = PathLike | Mapping[str, str] | Iterable[Caption]
 Sentences = Mapping[str, Sequence[str]]
 
 
 def evaluate_captions(
-    captions: PathLike | Mapping[str, str],
+    captions: Captions,
     references: PathLike | Sentences,
     *,
     tokenised: bool = False,
@@ -29,7 +31,7 @@ def evaluate_captions(
     coco: bool = False,
 ) -> dict[str, float]:
     """Score captions, adding `embedding_similarity` with `embed`, and `meteor` and `spice` with `coco`."""
-    captions = captions if isinstance(captions, Mapping) else read_captions(captions)
+    captions = _by_id(captions)
     references = references if isinstance(references, Mapping) else read_references(references)
     split = str.split if tokenised else tokenise
     scores = score_captions(captions, references, split=split).overall
@@ -44,6 +46,25 @@ def evaluate_captions(
     if embed:
         scores["embedding_similarity"] = embedding_similarity(captions, references, embed)
     return scores
+
+
+def _by_id(captions: Captions) -> Mapping[str, str]:
+    """Rows count as they would in a file: under their shot's id or else their video's, unless they failed."""
+    if isinstance(captions, str | os.PathLike):
+        return read_captions(captions)
+    if isinstance(captions, Mapping):
+        return captions
+    texts: dict[str, str] = {}
+    for row in captions:
+        if not isinstance(row, Caption):
+            raise UsageError(
+                f"Give the captions as a file, sentences by id or Caption rows, not {row!r:.60}."
+            )
+        if row.status != "failed":
+            if (id := row.shot_id or row.video_id) in texts:
+                raise UsageError(f"{id} has a second caption. Keep one.")
+            texts[id] = row.caption
+    return texts
 
 
 def meteor(captions: Sentences, references: Sentences) -> float:

@@ -110,8 +110,8 @@ class _Journal:
         return {path: found[path] for path in self._keys if path in found}
 
     def keep(self, rows: Sequence[Caption]) -> None:
-        """Save a file's rows, unless it must be tried again: a run is refused while a video has no words."""
-        if all(row.status != "failed" for row in rows) and any(row.caption.strip() for row in rows):
+        """Save a file's rows, unless it lacks something that another try may bring."""
+        if all(row.status == "ok" for row in rows) and any(row.caption.strip() for row in rows):
             entry = {"key": self._keys[rows[0].path], "rows": [vars(row) for row in rows]}
             self._add(json.dumps(entry, default=str))
 

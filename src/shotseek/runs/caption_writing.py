@@ -63,6 +63,8 @@ class CaptionFile:
         """Refuse what can be seen to fail before any video is captioned."""
         if self.format not in get_args(CaptionFormat):
             raise UsageError(f"There is no format {self.format!r}. Choose from {_choices()}.")
+        if not isinstance(self.header, RunHeader | None):
+            raise UsageError(f'The header must be like RunHeader(["runType=V"]), not {self.header!r}.')
         if self.header and self.format != "trecvid":
             raise UsageError(f"Only a TRECVID run has a header and columns, and {self.path} is not one.")
         if self.format in ("webvtt", "srt") and len(self.videos) > 1:
