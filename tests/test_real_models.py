@@ -13,7 +13,8 @@ import pytest
 
 from shotseek import Library
 from shotseek.store.snapshot import read_snapshot
-from tests.helpers import json_lines
+from tests.captioners import chat_server
+from tests.helpers import clip, json_lines
 
 ROOT = Path(__file__).parents[1]
 
@@ -37,7 +38,27 @@ def test_awkward_files_are_indexed_and_found(shared, tmp_path):
     for query in '"ask not what your country"', "ask not what your country":
         hit = library.search(query)[0]
         assert (hit.video_id, "your country" in hit.text) == ("speech_audio_only", True)
-        assert hit.time == pytest.approx(3.3, abs=1)
+        assert hit.time == pytest.approx(3.3, abs=0.5)
+    # One sentence runs across this clip's cuts, at 5.1 and 8.0 s.
+    for query, shot in ('"space telescope"', 1), ('"clean rooms"', 2), ("Goddard Space Flight Center", 3):
+        hit = library.search(query)[0]
+        assert (hit.shot_id, hit.start <= hit.time <= hit.end) == (f"shotnasa_two_video_streams_{shot}", True)
+
+
+def test_a_captioner_s_words_are_indexed_without_its_loops(library, tmp_path):
+    with chat_server(lambda request: "In this image a walrus naps and naps and naps and naps and naps") as (
+        url,
+        _,
+    ):
+        library.index(
+            clip(tmp_path / "a.mp4"),
+            passes="captions",
+            captioners="openai:any",
+            endpoint=url,
+            caption_method="middle",
+        )
+    assert [item.text for item in library.evidence("a", "captions")] == ["A walrus naps."] * 2
+    assert library.search("walrus")[0].text == "A walrus naps."
 
 
 def test_the_trecvid_guide(shared, tmp_path, monkeypatch):
@@ -76,5 +97,6 @@ def test_the_trecvid_guide(shared, tmp_path, monkeypatch):
     assert json_lines("eval", "avs", "run1.xml", "--qrels", "tv24.qrels")[-1]["xinfap"] > 0.8
     recipe = json.loads(Path("run1.xml.json").read_text())
     assert recipe["weights"] == json.loads(Path("weights1.json").read_text())
-    leader = next(iter(recipe["weights"]["weights"]))
+    leader = "siglip2-base-patch16-224"
+    recipe = json.loads(Path("untuned.txt.json").read_text())
     assert recipe["sources"][leader]["revision"] == read_snapshot(Path(".shotseek")).passes[leader].revision

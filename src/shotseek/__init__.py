@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shotseek.api.runs import tune_runs as tune_runs
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
+    from shotseek.errors import UsageError as UsageError
     from shotseek.fusion.weights import Weights as Weights
     from shotseek.records import Hit as Hit
     from shotseek.records import Shot as Shot
@@ -34,6 +35,7 @@ _HOMES = {
     "tune_runs": "api.runs",
     "ShotseekError": "errors",
     "ShotseekWarning": "errors",
+    "UsageError": "errors",
     "Weights": "fusion.weights",
     "Hit": "records",
     "Shot": "records",

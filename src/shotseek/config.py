@@ -56,6 +56,10 @@ MACHINE_SETTINGS = frozenset({"device", "precision", "endpoint", "decoders", "st
 """These belong to a machine, so a library does not remember them."""
 
 
+_RECIPE_SETTINGS = {"frame_seconds", "frame_every", "object_seconds", "caption_method", "pooling", "fusion"}
+"""Where a preset is silent on these, it means their defaults and not what the library remembers."""
+
+
 def gather(preset: str | None, config: PathLike | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a user has named: options override the config file, which overrides the preset."""
     named: dict[str, Any] = {}
@@ -63,10 +67,10 @@ def gather(preset: str | None, config: PathLike | None, options: Mapping[str, An
         known = sorted(file.stem for file in _PRESETS.glob("*.toml"))
         if preset not in known:
             raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(known)}.")
-        named |= _read(_PRESETS / f"{preset}.toml")
+        named |= validated({}).model_dump(include=_RECIPE_SETTINGS) | _read(_PRESETS / f"{preset}.toml")
     if config is not None:
         named |= _read(config)
-    named |= {name: _plain(value) for name, value in options.items() if value is not None}
+    named |= {name: _plain(name, value) for name, value in options.items() if value is not None}
     return validated(named).model_dump(mode="json", exclude_unset=True)
 
 
@@ -91,5 +95,8 @@ def _read(path: PathLike) -> dict[str, Any]:
     return values
 
 
-def _plain(value: object) -> object:
+def _plain(name: str, value: object) -> object:
+    """A path as text, and one spec or pass as a list of one."""
+    if isinstance(value, str) and name in ("encoders", "captioners", "passes"):
+        return [value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -116,7 +116,11 @@ Unknown times are NaN.
 
 @dataclass(frozen=True)
 class Evidence:
-    """Words about a stretch of one shot: what is said, seen or heard there."""
+    """Words about a stretch of one shot: what is said, seen or heard there.
+
+    A sentence that is spoken across cuts is evidence in each of those shots. `text`, `start` and `end` are
+    then the whole sentence's, and `words` has those of this shot, with the time at which each begins.
+    """
 
     shot: int
     time: float
@@ -124,6 +128,7 @@ class Evidence:
     end: float
     text: str
     confidence: float
+    words: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -186,6 +191,7 @@ class Hit:
     sources: dict[str, float]
     raw: dict[str, float]
     text: str | None  # the speech, caption or sound that matched
+    later_times: tuple[float, ...]  # at which a quoted phrase is spoken again in this shot or video
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shotseek import Library
+from shotseek import Library, ShotseekWarning
 from shotseek.config import Settings
 from shotseek.indexing.text_index import describe_text, with_text
 from shotseek.models.checkpoint import resolve
@@ -29,6 +29,11 @@ def embedder():
     return TextEmbedder(resolve(Settings().text_embedder), Settings())
 
 
+def timed(line, start):
+    """A word a second."""
+    return tuple((word, start + number) for number, word in enumerate(line.split()))
+
+
 def write(folder, embedder, spoken):
     with open_writer(folder) as writer:
         writer.remember(
@@ -36,7 +41,7 @@ def write(folder, embedder, spoken):
         )
         for name, lines in spoken.items():
             evidence = [
-                Evidence(shot, 10 * shot, 10 * shot, 10 * shot + 10, line, 1)
+                Evidence(shot, 10 * shot, 10 * shot, 10 * shot + 10, line, 1, timed(line, 10 * shot))
                 for shot, line in enumerate(lines)
             ]
             video = Video(name, name, status="ok", shots=10.0 * (np.arange(5)[:, None] + [0, 1]))
@@ -52,7 +57,7 @@ def spoken(tmp_path_factory, embedder):
 
 
 def by_words(library, text):
-    return [hit.shot_id for hit in library.search(text, weights={"speech:words": 1}) if hit.score]
+    return [hit.shot_id for hit in library.search(text, weights={"speech:words": 1})]
 
 
 @pytest.mark.parametrize(
@@ -81,9 +86,23 @@ def test_a_quoted_phrase_finds_those_words_at_their_second(spoken):
     assert by_words(spoken, "start the engine")[0] == "shottalk_2"
     for query in '"not start" the engine', "\u201cnot start\u201d the engine":
         hit = spoken.search(query)[0]
-        assert (hit.shot_id, hit.time) == ("shottalk_1", pytest.approx(5.5, abs=0.5))
+        assert (hit.shot_id, hit.time) == ("shottalk_1", 5)
 
 
+def test_a_quote_runs_across_shots_and_gives_every_time(spoken):
+    hit = spoken.search('"this morning start the"')[0]
+    assert (hit.shot_id, hit.time) == ("shottalk_1", 7)
+    hit = spoken.search('"the engine" "puppy"', by="video")[0]
+    assert (hit.video_id, hit.time, hit.later_times) == ("talk", 2, (11,))
+    assert [item.text for item in spoken.evidence("talk")] == SPOKEN["talk"]
+
+
+def test_a_quote_is_exact_and_says_when_it_is_not_found(spoken):
+    with pytest.warns(ShotseekWarning, match='Nobody is heard to say "puppies love"'):
+        assert "speech:quote" not in spoken.search('"puppies love"')[0].sources
+
+
+@pytest.mark.filterwarnings("ignore:Nobody is heard")
 @settings(max_examples=30)
 @given(
     st.lists(st.sampled_from(['"', "*", "NEAR(", ")", "AND", "NOT", "terms:", "^", "-", "'", "\0", "+", "{"]))
@@ -97,6 +116,7 @@ def test_replaced_and_removed_text_leaves_the_index(tmp_path, embedder):
     library = write(tmp_path, embedder, {"a": ["a penguin"]})
     assert by_words(library, "walrus") == ["shotb_1"]
     library.remove("b")
+    assert b"walru" not in (tmp_path / "catalogue.sqlite").read_bytes()
     write(tmp_path, embedder, {"c": ["a seal"]})
     assert (by_words(library, "walrus"), by_words(library, "penguin")) == ([], ["shota_1"])
 

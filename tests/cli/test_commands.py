@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from shotseek import check_run
 from tests.helpers import clip, json_lines, shotseek
 
 
@@ -57,6 +58,7 @@ def test_json_lines_have_the_promised_keys(indexed):
         (["index", "footage", "--preset", "fast"], 2, "default, gpu, paper"),
         (["remove", "b"], 1, "no video with"),
         (["run", "topics", "-o", "topics"], 2, "one of the inputs"),
+        (["run", "topics", "--weights", "run.json", "-o", "run"], 2, "one of the inputs"),
     ],
 )
 def test_wrong_input_gets_a_clear_error(indexed, words, status, message):
@@ -70,3 +72,9 @@ def test_the_real_2021_run(shared):
         "eval", "avs", folder / "runs/tv21.rucmm.run.gz", "--qrels", folder / "qrels/avs.qrels.main.tv21.gz"
     )
     assert (len(rows), rows[-1]["topic"], round(rows[-1]["xinfap"], 4)) == (21, "all", 0.3430)
+
+
+def test_only_six_columns_may_list_videos(indexed):
+    for name, problems in ("run.txt", 0), ("run.xml", 1):
+        indexed.run({"1": "a dog"}, name, by="video")
+        assert len(check_run(name, library=indexed)) == problems

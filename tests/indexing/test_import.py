@@ -115,3 +115,24 @@ def test_keyframes_keep_their_ids(library, tmp_path):
         3,
     )
     assert next(library.shots()).thumbnail.read_bytes()[:2] == b"\xff\xd8"
+
+
+def test_imported_shots_are_not_cut_anew(library, tmp_path, vectors):
+    library.import_(
+        bigfile(tmp_path / "feature", ["00001/shot00001_1_RKF.png", "shot00001_2.jpg"], vectors[:2])
+    )
+    assert set(cosines(library)) == {"shot00001_1", "shot00001_2"}
+    with pytest.raises(UsageError, match="--shots DIR"):
+        library.index(clip(tmp_path / "00001.mp4"))
+    for odd, cause in ("shot00001_0", "count from 1"), ("00001", "several shots"):
+        with pytest.raises(FormatError, match=cause):
+            library.import_(bigfile(tmp_path / "feature", [odd], vectors[:1]))
+
+
+def test_vectors_can_stand_in_for_a_file_that_failed(library, tmp_path, vectors):
+    (tmp_path / "00001.mp4").write_text("damaged")
+    library.index(tmp_path / "00001.mp4")
+    assert (
+        library.import_(bigfile(tmp_path / "feature", ["shot00001_1", "shot00001_2"], vectors[:2])).shots == 2
+    )
+    assert len(library.run({"1": "a dog"}, weights={"feature": 1}).topics["1"].ids) == 2

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from shotseek import Library, ShotseekWarning
 from shotseek.errors import LibraryError, ModelError, UsageError
@@ -259,3 +260,44 @@ def test_a_remembered_endpoint_model_is_not_used_unless_named_again():
     with pytest.raises(UsageError, match="--endpoint"):
         settle(remembered, {})
     assert settle(remembered, {"endpoint": "http://127.0.0.1:1/v1"}).captioners == ("openai:llava",)
+
+
+def test_a_reused_card_does_not_take_the_id_of_the_clip_that_left_it(library, tmp_path):
+    library.index(clip(tmp_path / "in/card/C0001.mp4"))
+    (tmp_path / "in/card").rename(tmp_path / "in/day1")
+    clip(tmp_path / "in/card/C0001.mp4", seed=30)
+    new, old = library.index(tmp_path / "in").files
+    assert (old.video_id, old.changed, new.video_id[:6], new.changed) == ("C0001", False, "C0001-", True)
+
+
+def test_swapped_files_keep_their_rows(library, footage):
+    library.index(footage)
+    for old, new in ("a", "spare"), ("b", "a"), ("spare", "b"):
+        (footage / f"{old}.mp4").rename(footage / f"{new}.mp4")
+    assert [(file.video_id, file.changed) for file in library.index().files if file.path.stem == "a"] == [
+        ("b", False)
+    ]
+    assert library.status().videos == 3
+
+
+def test_master_shots_never_get_an_id_with_a_suffix(library, tmp_path):
+    (tmp_path / "00007.csv").write_text("0,49\n")
+    Image.fromarray(scene(0)).save(clip(tmp_path / "in/00007.mp4").with_suffix(".jpg"))
+    report = library.index(tmp_path / "in", shots=tmp_path)
+    assert (statuses(report), report.passed_over) == ({"00007": "ok"}, 1)
+    clip(tmp_path / "in/copy/00007.mp4")
+    with pytest.raises(UsageError, match="exact ids"):
+        library.index(tmp_path / "in")
+
+
+def test_each_video_keeps_its_own_way_of_cutting(library, footage):
+    library.index(footage / "a.mp4")
+    library.index(footage / "b.mp4", shots="whole")
+    assert [file.shots for file in library.index(footage, reindex=True).files] == [2, 1, 1]
+
+
+def test_a_library_without_sources_says_so(library, footage):
+    library.index(footage)
+    library.remove_source("small")
+    with pytest.raises(LibraryError, match="Nothing is indexed"):
+        library.run({1: "anything"})

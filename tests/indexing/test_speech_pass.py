@@ -49,9 +49,11 @@ def test_sound_alone_gives_its_words_and_times(step, kennedy):
     assert (evidence[0].start, evidence[-1].end) == pytest.approx((0.3, 10.5), abs=0.3)
 
 
-def test_a_sentence_across_cuts_stays_whole_in_the_shot_with_most_of_it(step, kennedy):
-    ((sentence,),) = listen(step, [kennedy], [(0, 3), (3, 8), (8, 11)])
-    assert (sentence.shot, sentence.time, words(sentence)) == (1, 3, KENNEDY)
+def test_a_sentence_across_cuts_is_whole_in_each_shot_with_that_shot_s_words(step, kennedy):
+    (evidence,) = listen(step, [kennedy], [(0, 2.7), (2.7, 7.9), (7.9, 11)])
+    assert [(item.shot, words(item)) for item in evidence] == [(shot, KENNEDY) for shot in range(3)]
+    assert [item.words[0][0].strip().lower() for item in evidence] == ["and", "ask", "ask"]
+    assert evidence[1].time == pytest.approx(3.3, abs=0.5)
 
 
 def test_narration_on_two_tracks_matches_its_subtitles_once(step, shared):
@@ -59,10 +61,9 @@ def test_narration_on_two_tracks_matches_its_subtitles_once(step, shared):
     with av.open(path) as container:
         lines = [bytes(packet)[2:].decode() for packet in container.demux(subtitles=0)]
     written = re.findall(r"\w+", " ".join(lines).lower())[1:-5]  # "NAR", and words after the clip's end
-    (evidence,) = listen(step, [path], [(0, 1), (1, 12), (12, 13)])
+    (evidence,) = listen(step, [path], [(0, 13)])
     assert Levenshtein.distance(words(*evidence).split(), written) <= 0.25 * len(written)
     (sentence,) = [item for item in evidence if "space telescope" in words(item)]
-    assert sentence.shot == 1
     assert sentence.start == pytest.approx(0.2, abs=0.7)
 
 

@@ -36,8 +36,11 @@ def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def several(paths: Paths) -> list[Path]:
-    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def several(paths: Paths | None) -> list[Path]:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
+    if odd := [path for path in listed if not isinstance(path, str | os.PathLike)]:
+        raise UsageError(f"Expected a path, not a {type(odd[0]).__name__}.")
+    return [Path(path).expanduser() for path in listed]
 
 
 def as_folders(paths: Paths) -> tuple[Path, ...]:
@@ -45,17 +48,23 @@ def as_folders(paths: Paths) -> tuple[Path, ...]:
 
 
 def spare(output: PathLike | None, *inputs: object) -> None:
-    """Refuse, before any work, an output that is a folder or would overwrite one of the inputs."""
-    named = [
-        path for given in inputs if isinstance(given, str | os.PathLike | Sequence) for path in several(given)
-    ]
-    if output is not None and (Path(output).is_dir() or absolute(output) in map(absolute, named)):
-        raise UsageError(f"{output} is a folder or one of the inputs. Name another file for the output.")
+    """Refuse, before any work, to write an output or its sidecar over an input or a folder."""
+    if output is None:
+        return
+    if absolute(output).is_dir():
+        raise UsageError(f"{output} is a folder. Name a file for the output.")
+    written = {absolute(output), absolute(f"{output}.json")}
+    for given in inputs:
+        for path in several(given) if isinstance(given, str | os.PathLike | Sequence) else ():
+            if absolute(path) in written:
+                raise UsageError(
+                    f"Writing {output} would overwrite {path}, one of the inputs. Name another output."
+                )
 
 
 def as_topics(topics: Paths | Mapping[str, str]) -> dict[str, str]:
     if isinstance(topics, Mapping):
-        return dict(topics)
+        return {str(topic): text for topic, text in topics.items()}
     texts: dict[str, str] = {}
     for file in several(topics):
         for topic, text in read_topics(file).items():

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from shotseek.api.arguments import (
     Paths,
@@ -18,19 +21,30 @@ from shotseek.api.arguments import (
 )
 from shotseek.api.runs import save_tuning
 from shotseek.avs.scope import Scope
-from shotseek.avs.search import Search
 from shotseek.avs.searcher import Searcher
 from shotseek.avs.source import Query
 from shotseek.config import gather
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.tuning import Tuning, tune
-from shotseek.records import Hit, ImportReport, IndexReport, Pixels, Progress, Shot, Status, Unit
+from shotseek.records import (
+    Evidence,
+    Hit,
+    ImportReport,
+    IndexReport,
+    Pixels,
+    Progress,
+    Shot,
+    Status,
+    Unit,
+    text_name,
+)
 from shotseek.runs.qrels import read_qrels
 from shotseek.runs.run import DEPTH, Run
 from shotseek.runs.submission import Submission
 from shotseek.runs.writing import RunFormat
 from shotseek.store import inventory
+from shotseek.store.evidence import read_evidence
 
 
 class Library:
@@ -66,12 +80,19 @@ class Library:
         config: PathLike | None = None,
         **settings: Any,
     ) -> IndexReport:
-        """Do what is missing for these files and folders. A file that fails is reported, not raised."""
+        """Do what is missing for these files and folders, or without any for those that the library has.
+
+        A file that fails is reported, not raised.
+        """
         from shotseek.indexing.indexer import index_files
         from shotseek.indexing.pipeline import run_jobs
         from shotseek.store.writer import open_writer
 
         named = self._named | gather(preset, config, settings)
+        paths = several(paths)
+        if not paths and not manifest and self.folder.exists():
+            videos = self._searcher.snapshot().videos.values()
+            paths = [video.path for video in videos if video.has_file and Path(video.path).exists()]
         listing, ids = list_footage(paths, manifest)
         with open_writer(self.folder) as writer:
             files = index_files(
@@ -83,7 +104,7 @@ class Library:
                 runner=run_jobs,
                 progress=progress,
             )
-        return IndexReport(tuple(files), listing.passed_over)
+        return IndexReport(tuple(files), listing.passed_over + len(listing.files) - len(files))
 
     def import_(
         self,
@@ -125,8 +146,11 @@ class Library:
             from shotseek.media.pictures import read_image
 
             image = read_image(absolute(image))
-        query = Query(text, image)
-        return self._prepare(by, within, weights, partial=True).hits(query, k)
+        query = Query(text or "", None if image is None else np.asarray(image))
+        search = self._searcher.prepare(
+            by, as_folders(within), as_weights(weights), partial=True, image=image is not None
+        )
+        return search.hits(query, k)
 
     def run(
         self,
@@ -145,9 +169,10 @@ class Library:
         from shotseek.avs.topics import describe_search, make_run
         from shotseek.runs.sidecar import write_with_sidecar
 
+        topics = topics if isinstance(topics, Mapping) else several(topics)
         spare(output, topics, weights)
         texts = as_topics(topics)
-        search = self._prepare(by, within, weights, partial=allow_partial)
+        search = self._searcher.prepare(by, as_folders(within), as_weights(weights), partial=allow_partial)
         run = make_run(search, texts, k)
         if output is not None:
             write_with_sidecar(
@@ -169,6 +194,7 @@ class Library:
         """Choose the sources' weights by forward selection. `by` defaults to what the qrels judge."""
         from shotseek.avs.topics import topic_scores, tuned_weights
 
+        topics, qrels = topics if isinstance(topics, Mapping) else several(topics), several(qrels)
         spare(output, topics, qrels)
         texts, judged = as_topics(topics), read_qrels(*several(qrels))
         videos = self._searcher.snapshot().videos
@@ -188,14 +214,18 @@ class Library:
         videos = snapshot.videos.values() if video is None else inventory.find_videos(snapshot.videos, video)
         return (shot for found in videos for shot in inventory.shots_of(snapshot, found))
 
+    def evidence(self, video: str, name: str = "speech") -> list[Evidence]:
+        """What the `speech`, `captions`, `sounds` or `objects` pass has written of a video, in order."""
+        found = inventory.find_videos(self._searcher.snapshot().videos, video)
+        return [item for each in found for item in read_evidence(self.folder, each.id, text_name(name))]
+
     def status(self) -> Status:
         return inventory.status_of(self._searcher.snapshot())
 
-    def known_ids(self, within: Paths = ()) -> Callable[[str], bool]:
-        """A test of whether the library has a shot or a video of some id."""
-        snapshot, folders = self._searcher.snapshot(), as_folders(within)
-        scopes = Scope(snapshot, "shot", folders), Scope(snapshot, "video", folders)
-        return lambda name: any(scope.row_of(name) is not None for scope in scopes)
+    def known_ids(self, by: Unit = "shot", within: Paths = ()) -> Callable[[str], bool]:
+        """A test of whether the library has a shot, or a video, of some id."""
+        scope = Scope(self._searcher.snapshot(), by, as_folders(within))
+        return lambda name: scope.row_of(name) is not None
 
     def remove(self, videos: Paths) -> list[str]:
         """Forget videos, named by id, file or folder, and return their ids. The files are not touched."""
@@ -215,6 +245,3 @@ class Library:
 
         with open_writer(self.folder, create=False) as writer:
             forget(writer, name)
-
-    def _prepare(self, by: Unit, within: Paths, weights: WeightsLike | None, *, partial: bool) -> Search:
-        return self._searcher.prepare(by, as_folders(within), as_weights(weights), partial=partial)

@@ -51,6 +51,7 @@ def fuse(
     from shotseek.models.checkpoint import file_digest
     from shotseek.runs.sidecar import write_with_sidecar
 
+    runs = several(runs)
     spare(output, runs, weights)
     files, given = _by_name(runs), as_weights(weights)
     run = fuse_runs({name: read_run(file) for name, file in files.items()}, given, method, k)
@@ -65,6 +66,7 @@ def fuse(
 
 def tune_runs(runs: Paths, qrels: Paths, output: PathLike | None = None, *, step: float = 0.1) -> Tuning:
     """Choose weights for `fuse` by forward selection."""
+    runs, qrels = several(runs), several(qrels)
     spare(output, runs, qrels)
     scores = scores_of_runs({name: read_run(file) for name, file in _by_name(runs).items()})
     tuning = tune(scores, read_qrels(*several(qrels)), step=step)
@@ -76,8 +78,9 @@ def check_run(
     run: PathLike, *, topics: Paths | None = None, library: "Library | None" = None, within: Paths = ()
 ) -> list[str]:
     """What NIST would refuse in a run. Topics and ids are checked against those that are given."""
-    is_known = library.known_ids(within) if library else None
-    return _check_run(run, topics=as_topics(topics) if topics else None, is_known=is_known)
+    is_known = library.known_ids("shot", within) if library else None
+    is_video = library.known_ids("video", within) if library else None
+    return _check_run(run, topics=as_topics(topics) if topics else None, is_known=is_known, is_video=is_video)
 
 
 def save_tuning(tuning: Tuning, weights: Weights, output: PathLike | None) -> None:

@@ -55,13 +55,14 @@ _NUMBERS = {"single": 1, "pair": 2, "couple": 2, "both": 2} | {
 }
 _MANY = {"several", "many", "group", "crowd", "herd", "flock", "lots", "multiple"}
 _NEGATIONS = {"no", "not", "without"}
-_ARTICLES = {"a", "an", "the", "his", "her", "their"}
+_ARTICLES = {"a", "an", "the", "his", "her", "their", "these", "those"}
+_UNITS = {"year", "years", "month", "months", "legged", "wheeled", "door", "piece", "inch", "story"}
 _LINKS = set(
     re.findall(r"\w+", "and or with in on at by to near beside behind under next from is are that who while")
 )
 _ALSO_VERBS = {"train", "bear", "tie", "sink", "book", "ski", "bowl", "monitor", "duck", "ship"}
 _ALSO_ADJECTIVES = {"orange", "remote", "baby"}
-_REACH = 5  # words before a noun in which its number may stand
+_REACH = 6  # words before a noun in which its number may stand
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Vocabulary:
     def _scan(self, words: list[str]) -> Iterator[Mention]:
         position = since = 0
         last_label = None
+        named: set[tuple[int, str]] = set()
         while position < len(words):
             phrases = (tuple(words[position : position + size]) for size in range(self._longest, 0, -1))
             phrase = next((phrase for phrase in phrases if phrase in self._nouns), None)
@@ -109,6 +111,9 @@ class Vocabulary:
                 repeated = label == last_label and (
                     not before or before[0] == "or" != before[-1] or before == ["or"]
                 )
+                # "Two men ... the men" are the same two.
+                noun = label, phrase[-1] if is_plural else plural(phrase[-1])
+                repeated, named = repeated or (noun in named and "and" not in before), named | {noun}
                 if not repeated and (mention := _counted(label, is_plural, before)):
                     yield mention
                 since, last_label = position, label
@@ -125,18 +130,24 @@ def _is_noun(phrase: tuple[str, ...], before: list[str], after: list[str]) -> bo
 
 def _counted(label: int, is_plural: bool, before: list[str]) -> Mention | None:
     """Read a noun's number from the words before it. What is denied is not asked for."""
-    joined = " ".join(before)
     for index in reversed(range(len(before))):
-        word = before[index]
+        word, lead, rest = before[index], " ".join(before[:index]), before[index + 1 :]
         if word in _NEGATIONS:
             return None
-        if word in _MANY:
+        if word in _MANY and is_plural:
             return Mention(label, 3, None)
-        if number := _NUMBERS.get(word) or (int(word) if re.fullmatch("[0-9]{1,2}", word) else 0):
-            if "more than" in joined:
+        number = _NUMBERS.get(word) or (int(word) if re.fullmatch("[0-9]{1,2}", word) else 0)
+        or_more = rest[:2] == ["or", "more"] or lead.endswith("at least")
+        # A number counts the noun only if they agree, and not in "5 year old boys".
+        if number and (or_more or is_plural == (number > 1)) and not _UNITS.intersection(rest[:1]):
+            if lead.endswith(("no more than", "at most", "up to")):
+                return Mention(label, 1, number)
+            if lead.endswith(("fewer than", "less than")):
+                return Mention(label, 1, max(number - 1, 1))
+            if lead.endswith("more than"):
                 return Mention(label, number + 1, None)
-            return Mention(label, number, None if "or more" in joined or "at least" in joined else number)
-        if word in _LINKS and before[index : index + 2] != ["or", "more"]:
+            return Mention(label, number, None if or_more else number)
+        if word in _ARTICLES or (word in _LINKS and before[index : index + 2] != ["or", "more"]):
             break
     return Mention(label, 2 if is_plural else 1, None)
 

@@ -38,16 +38,17 @@ class Fusion:
     def best(self, k: int) -> tuple[Indices, Floats]:
         """The `k` best of the rows that some source has seen, and their scores."""
         weights = list(self.weights.values())
-        first, *others = (self.answers[name].ceiling for name in self.weights)
-        ceiling = np.empty_like(first)
-        for start in range(0, len(first), _BLOCK_ROWS):
+        answers = [self.answers[name] for name in self.weights]
+        ceiling = np.empty_like(answers[0].ceiling)
+        for start in range(0, len(ceiling), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             ceiling[block] = weighted_sum(
                 [self._scales[name].ceiling(block) for name in self.weights], weights
             )
-        unseen = np.flatnonzero(np.isnan(first))
-        for other in others:
-            unseen = unseen[np.isnan(other[unseen])]
+        unseen = np.flatnonzero(np.isnan(answers[0].ceiling))
+        for answer in answers:
+            unseen = unseen[np.isnan(answer.ceiling[unseen])]
+            unseen = unseen if answer.empty is None else unseen[~answer.empty[unseen]]
         ceiling[unseen] = np.nan
         return best_rows(ceiling, lambda rows: weighted_sum(self._scaled(rows), weights), k)
 

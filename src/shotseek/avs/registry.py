@@ -16,6 +16,7 @@ from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
 from shotseek.models.text_embedder import TextEmbedder
 from shotseek.records import PassInfo
+from shotseek.store.catalogue import Video
 
 QUOTE = "speech:quote"
 """Part of the query language, so it is in every search, whatever the weights."""
@@ -27,8 +28,9 @@ class Offer:
 
     info: PassInfo
     make: Callable[[], Source]
-    unfinished: int
+    unfinished: list[Video]
     by_default: bool
+    reads_text: bool
 
 
 class Models:
@@ -62,9 +64,10 @@ def offers(scope: Scope, settings: Settings, models: Models) -> dict[str, Offer]
             makers[f"{kind}:meaning"] = partial(meaning, kind, info)
             if kind == "speech":
                 makers[QUOTE] = partial(QuoteSource, scope, kind)
+        reads_text = info.kind != "vectors" or Card.from_json(info.card).reads_text
         unfinished = scope.unfinished(info.name)
         found |= {
-            name: Offer(info, cache(make), unfinished, UNTUNED_WEIGHTS.get(name) != 0)
+            name: Offer(info, cache(make), unfinished, UNTUNED_WEIGHTS.get(name) != 0, reads_text)
             for name, make in makers.items()
         }
     return found

@@ -66,7 +66,7 @@ class Scope:
         """A mask of the rows of some videos."""
         return np.repeat(np.array(list(map(is_wanted, self.videos)), bool), np.diff(self.first_rows))
 
-    def unfinished(self, source: str) -> int:
+    def unfinished(self, source: str) -> list[Video]:
         return self.snapshot.unfinished(source, self.listed)
 
     def describe(self) -> str:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from shotseek.avs.ranking import Fusion
+from shotseek.avs.registry import QUOTE
 from shotseek.avs.scope import Scope
 from shotseek.avs.source import Moment, Query, Scores, Source
+from shotseek.avs.text_sources import quotes, warn_unspoken
 from shotseek.config import Settings
 from shotseek.errors import UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.machine import in_parallel
-from shotseek.models.parts import Card
 from shotseek.records import Floats, Hit, Indices, PassInfo, known
 
+_HEARD_SHARE = 0.15
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
 
 
@@ -64,23 +66,26 @@ class Search:
         return (queries[start : start + size] for start in range(0, len(queries), size))
 
     def hits(self, query: Query, k: int) -> list[Hit]:
+        """Unlike a run, these leave out the rows in which no source found anything."""
+        if (quoted := quotes(query.text)) and QUOTE not in self.sources:
+            warn_unspoken(quoted, "The library has no speech in which to look for")
         (ranked,) = self.rank([query], k)
         if ranked.fusion is None:
-            if query.image is None:
-                self.require_text()
             return []
         fusion, rows, scores = ranked.fusion, ranked.rows, ranked.scores
         shares = {name: values.tolist() for name, values in fusion.shares(rows, scores).items()}
         raw = {name: answer.exact(rows).tolist() for name, answer in fusion.answers.items()}
-        hits = []
+        hits: list[Hit] = []
         for place, row in enumerate(rows.tolist()):
             video, shot = self.scope.locate(row)
             moments = _moments(fusion, {name: values[place] for name, values in shares.items()}, row)
+            if not moments and not scores[place]:
+                continue
             moment = moments[0] if moments else Moment(shot, video.shots[shot, 0], *video.shots[shot])
             start, end = video.shots[shot] if self.scope.by == "shot" else video.shots[[0, -1], [0, 1]]
             hits.append(
                 Hit(
-                    rank=place + 1,
+                    rank=len(hits) + 1,
                     shot_id=video.shot_id(moment.shot),
                     video_id=video.id,
                     path=Path(video.path) if video.has_file else None,
@@ -95,27 +100,21 @@ class Search:
                         name: values[place] for name, values in raw.items() if not math.isnan(values[place])
                     },
                     text=next((each.text for each in moments if each.text), None),
+                    later_times=moment.later_times,
                 )
             )
         return hits
-
-    def require_text(self) -> None:
-        infos = self.passes.values()
-        if infos and all(
-            info.kind == "vectors" and not Card.from_json(info.card).reads_text for info in infos
-        ):
-            raise UsageError(
-                "No source in use reads text. Search with --image, or index with a dual encoder."
-            )
 
 
 def _moments(fusion: Fusion, shares: Mapping[str, float], row: int) -> list[Moment]:
     """Where the sources found their match, from the one that mattered most."""
 
-    def importance(name: str) -> tuple[bool, float, float]:
+    def importance(name: str) -> tuple[bool, bool, float, float]:
         answer = fusion.answers[name]
+        # A spoken word has its own second, while the frames of a shot look much alike.
+        is_heard = name.startswith("speech:") and shares.get(name, 0) > _HEARD_SHARE * sum(shares.values())
         # The weight decides where shares cannot, as in a library of one long shot.
-        return answer.decisive, shares.get(name, 0), 0.5 if answer.weight is None else answer.weight
+        return answer.decisive, is_heard, shares.get(name, 0), 0.5 if answer.weight is None else answer.weight
 
     names = sorted(fusion.answers, key=importance, reverse=True)
     return [moment for name in names if (moment := fusion.answers[name].moment(row))]

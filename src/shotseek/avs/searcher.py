@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,13 @@ from shotseek.avs.registry import QUOTE, Models, Offer, offers
 from shotseek.avs.scope import Scope
 from shotseek.avs.search import Search
 from shotseek.config import Settings, validated
-from shotseek.errors import LibraryError, ShotseekWarning
+from shotseek.errors import LibraryError, ShotseekWarning, UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.records import Unit
+from shotseek.runs.topics import name_some
 from shotseek.store.snapshot import Snapshot, read_snapshot
+
+_ADVICE = "Finish with `shotseek index`, `remove` what is gone, narrow with --in, or add --allow-partial."
 
 
 class Searcher:
@@ -40,6 +43,7 @@ class Searcher:
         weights: Weights | None,
         *,
         partial: bool,
+        image: bool = False,
         tuning: bool = False,
     ) -> Search:
         """Unless `partial`, the sources must have seen every video. For `tuning`, all of them take part."""
@@ -49,22 +53,21 @@ class Searcher:
             used = {
                 name: offer
                 for name, offer in offered.items()
-                if (weights.weights.get(name) or name == QUOTE if weights else tuning or offer.by_default)
+                if (weights.weights.get(name) if weights else tuning or offer.by_default)
             }
             gaps = _weight_gaps(weights, scope, offered) if weights else []
-            if gaps and not used.keys() - {QUOTE}:
-                raise LibraryError(f"{' '.join(gaps)} It has: {', '.join(offered)}.")
-            total = len(scope.listed)
-            behind = {offer.info.name.partition(":")[0]: offer.unfinished for offer in used.values()}
-            gaps += [
-                f"{name} covers {total - left:,} of {total:,} videos."
-                for name, left in behind.items()
-                if left
-            ]
-            if gaps and not partial:
-                raise LibraryError(
-                    f"{' '.join(gaps)} Finish indexing, narrow with --in, or add --allow-partial."
+            if not used:
+                known = f"It has: {', '.join(offered)}." if offered else "Nothing is indexed yet."
+                raise LibraryError(" ".join([*gaps, known]))
+            used = {name: offer for name, offer in used.items() if image or offer.reads_text}
+            if not used:
+                raise UsageError(
+                    "No source in use reads text. Search with --image, or index with a dual encoder."
                 )
+            gaps += _coverage_gaps(used.values(), len(scope.listed))
+            if gaps and not partial:
+                raise LibraryError(" ".join([*gaps, _ADVICE]))
+            used |= {name: offer for name, offer in offered.items() if name == QUOTE}
             sources = {name: offer.make() for name, offer in used.items()}
         for gap in gaps:
             warnings.warn(gap, ShotseekWarning, stacklevel=3)
@@ -77,6 +80,15 @@ class Searcher:
             validated({**self._snapshot.settings, **self._named}),
         )
         return scope, settings, offers(scope, settings, self._models)
+
+
+def _coverage_gaps(used: Iterable[Offer], total: int) -> list[str]:
+    behind = {offer.info.name.partition(":")[0]: offer.unfinished for offer in used if offer.unfinished}
+    return [
+        f"{name} covers {total - len(left):,} of {total:,} videos, "
+        f"and not {name_some([v.id for v in left], 3)}."
+        for name, left in behind.items()
+    ]
 
 
 def _weight_gaps(weights: Weights, scope: Scope, offered: Mapping[str, Offer]) -> list[str]:

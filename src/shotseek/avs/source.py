@@ -21,6 +21,13 @@ class Query:
     image: Pixels | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise UsageError(f"A query must be text, not {self.text!r}.")
+        image = self.image
+        if image is not None and (image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3):
+            raise UsageError(
+                f"An image must be uint8 of (height, width, 3), not {image.dtype} of {image.shape}."
+            )
         if not self.text.strip() and self.image is None:
             raise UsageError("Give something to search for: words, or an image.")
         if len(self.text) > MAX_QUERY_CHARACTERS:
@@ -35,6 +42,7 @@ class Moment(NamedTuple):
     start: float
     end: float
     text: str | None = None
+    later_times: tuple[float, ...] = ()
     place: int = 0  # among the rows that its pass has for the video
 
     @classmethod

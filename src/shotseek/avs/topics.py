@@ -18,6 +18,7 @@ from shotseek.fusion.weights import Weights
 from shotseek.models.checkpoint import cache_folder, digest
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
+from shotseek.runs.topics import name_some
 
 _CACHE_BYTES = 16 << 30
 _SCORES_VERSION = 1  # raise it when a source's scores change
@@ -34,8 +35,9 @@ def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
         for ranked in search.rank([Query(text) for text in topics.values()], k)
     ]
     seconds = (time.perf_counter() - started) / max(len(topics), 1)
-    if not any(ids for ids, _ in found):
-        search.require_text()
+    if silent := [topic for topic, (ids, _) in zip(topics, found, strict=True) if not ids]:
+        message = f"No source in use has anything to say on topics {name_some(silent)}, so they have no hits."
+        warnings.warn(message, ShotseekWarning, stacklevel=3)
     return Run({topic: Ranking(*hits, seconds) for topic, hits in zip(topics, found, strict=True)})
 
 
@@ -51,7 +53,7 @@ def describe_search(search: Search) -> dict[str, Any]:
             "revision": info.revision,
             "imported": info.imported,
             "frames": sorted({finished[video.id].stamp for video in scope.videos if video.id in finished}),
-            "unfinished_videos": scope.unfinished(info.name),
+            "unfinished_videos": len(scope.unfinished(info.name)),
         }
     return {
         "library": str(snapshot.folder),

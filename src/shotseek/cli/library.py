@@ -15,7 +15,9 @@ _FOLDERS_SHOWN = 10
 
 
 def index(
-    paths: Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")] = None,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Files and folders. Default: those it has.")
+    ] = None,
     library: options.LibraryFolder = None,
     preset: options.Preset = None,
     config: options.Config = None,

@@ -10,6 +10,11 @@ from shotseek.cli import options
 from shotseek.cli.output import clock, note, print_json, print_table
 
 
+def _text(hit: "shotseek.Hit") -> str:
+    again = f" (again at {', '.join(map(clock, hit.later_times))})" if hit.later_times else ""
+    return (hit.text or "") + again
+
+
 def search(
     text: Annotated[list[str] | None, Argument(metavar="[TEXT]", help="What the picture shows.")] = None,
     image: Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this picture.")] = None,
@@ -53,7 +58,7 @@ def search(
                     hit.shot_id if by == "shot" else hit.video_id,
                     *map(clock, (hit.start, hit.end, hit.time)),
                     hit.path or "-",
-                    hit.text or "",
+                    _text(hit),
                 ]
                 for hit in hits
             ],

@@ -40,15 +40,20 @@ def read_manifest(manifest: PathLike) -> dict[Path, str]:
     """Read `id,path` rows. A relative path starts at the manifest's folder."""
     ids: dict[Path, str] = {}
     seen: set[str] = set()
+    order = 1
     reader = csv.reader(io.StringIO(read_text(manifest)), skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row if cell.strip()]
-            if not cells or [cell.lower() for cell in cells] in (["id", "path"], ["video_id", "path"]):
+            names = [cell.lower().removeprefix("video_") for cell in cells]
+            if sorted(names) == ["id", "path"]:
+                order = 1 if names[0] == "id" else -1
+            if not cells or sorted(names) == ["id", "path"]:
                 continue
             if len(cells) != 2:
                 raise ValueError("expected an id and a path, separated by a comma")
-            video_id, named = cells[0], Path(manifest).parent / Path(cells[1]).expanduser()
+            video_id, file = cells[::order]
+            named = Path(manifest).expanduser().parent / Path(file).expanduser()
             path = named.parent.resolve() / named.name
             if len(video_id.split()) > 1:
                 raise ValueError(f"the id {video_id!r} holds white space, which a run file cannot")

@@ -11,6 +11,7 @@ import numpy as np
 
 from shotseek.config import FURTHER_PASSES
 from shotseek.errors import FormatError, MediaError, UsageError
+from shotseek.indexing.cutting import is_master
 from shotseek.indexing.features import Features
 from shotseek.indexing.passes import EncoderPass, FramePass, sample_columns
 from shotseek.indexing.recipe import prepare, settle
@@ -21,12 +22,13 @@ from shotseek.media.pictures import THUMBNAIL, fit, is_still, read_image, to_jpe
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.encoder import Encoder
 from shotseek.records import Floats, ImportReport, Indices, Output, Pixels, Progress, Rows
-from shotseek.store.catalogue import Video, split_shot_id
+from shotseek.store.catalogue import IMPORTED, Video, split_shot_id
 from shotseek.store.snapshot import Snapshot
 from shotseek.store.vectors import vector_columns
 from shotseek.store.writer import Update, Writer
 
 _NIST_FRAME = re.compile(r"shot([^_]+)_([1-9][0-9]*)(?:_.*)?")  # shot00001_1_RKF, shot35903_7_75
+_PICTURE_NAME = re.compile(r".*/(?=shot)|\.(?:jpe?g|png|npy)$")  # what an id gains as a file's name
 _MAX_SHOTS = 1_000_000
 _COMMIT_BYTES = 280 << 20  # enough for a segment that is never merged
 _KEYFRAME_BATCH = 64
@@ -178,27 +180,33 @@ def _group(ids: Iterable[str], origin: Path, videos: Mapping[str, Video]) -> lis
     for video_id in sorted(members):
         rows, shots = np.array(members.pop(video_id)).reshape(-1, 2).T
         order = np.argsort(shots, kind="stable")
-        video = videos.get(video_id) or Video(
-            video_id, str(origin / video_id), False, status="ok", cutting="imported"
-        )
+        video = videos.get(video_id) or Video(video_id, str(origin / video_id), has_file=False)
         groups.append(_Group(_with_room(video, int(shots.max()) + 1), rows[order], shots[order]))
     return groups
 
 
 def _owners(ids: Iterable[str], videos: Mapping[str, Video]) -> Iterator[tuple[str, int]]:
     """The video and the shot, from 0, of each id. What is not a shot id is a video of one shot."""
-    for name in ids:
+    for given in ids:
+        name = _PICTURE_NAME.sub("", given) if "/" in given or "." in given else given
         plain = split_shot_id(name)
         if not (plain and plain[0] in videos) and (frame := _NIST_FRAME.fullmatch(name)):
             yield frame[1], int(frame[2]) - 1
+        elif plain:
+            yield plain
+        elif re.search(r"shot.*_[0-9]", name):
+            raise FormatError(f"{given!r} is not a shot id. Shots count from 1, as in shot00001_1.")
+        elif name in videos and len(videos[name].shots) > 1:
+            raise FormatError(f"{given!r} names a video of several shots. Give each vector its shot's id.")
         else:
-            yield plain or (name, 0)
+            yield name, 0
 
 
 def _with_room(video: Video, count: int) -> Video:
-    if not video.has_file:
-        return replace(video, shots=np.full((max(count, len(video.shots)), 2), np.nan))
-    if count > len(video.shots) or (count < len(video.shots) and not video.cutting.startswith("master")):
+    if video.cutting == IMPORTED or not len(video.shots):  # also a file that is pending or has failed
+        shots = np.full((max(count, len(video.shots)), 2), np.nan)
+        return replace(video, status="ok", problem=None, cutting=IMPORTED, shots=shots)
+    if count > len(video.shots) or (count < len(video.shots) and not is_master(video.cutting)):
         raise UsageError(
             f"The import has {count} shots for {video.id}, and the library {len(video.shots)}, so their ids "
             "would mean other pictures. Index that video with the same master shots, or use another library."

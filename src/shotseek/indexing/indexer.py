@@ -1,36 +1,29 @@
 """Bring a library up to date with a listing of files."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from shotseek.config import Settings
-from shotseek.errors import ShotseekError, UsageError
+from shotseek.errors import ShotseekError, ShotseekWarning
+from shotseek.indexing.cutting import Cutting, is_master, plan_cuttings
 from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, Result
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.survey import Found, survey
 from shotseek.indexing.text_index import with_text
 from shotseek.media.decode import Decoded
-from shotseek.media.master import Boundaries, find_master_file, read_master_shots
-from shotseek.models.checkpoint import digest
+from shotseek.media.master import Boundaries
 from shotseek.records import FileReport, Output, Progress
-from shotseek.store.catalogue import info_json
+from shotseek.store.catalogue import IMPORTED, info_json
 from shotseek.store.snapshot import Contents
 from shotseek.store.writer import Update, Writer
 
 Runner = Callable[[Sequence[Job], Sequence[Pass], Settings, Callable[[float], None]], Iterator[list[Result]]]
 """Runs jobs on this machine or on a cluster."""
-
-
-@dataclass(frozen=True)
-class _Cutting:
-    """How a video is divided into shots, and the name under which the catalogue remembers that."""
-
-    shots: Literal["detect", "whole"] | Boundaries
-    name: str
 
 
 def index_files(
@@ -46,8 +39,8 @@ def index_files(
     """Do what is missing for `files`, under the settings that the user `named` and those remembered."""
     contents = writer.contents()
     settings = settle(contents.settings, named)
-    found = survey(files, contents.videos, manifest, adopt=settings.shots not in ("detect", "whole"))
-    cuttings = _cuttings(found, settings.shots, reindex=reindex, insist="shots" in named)
+    found = survey(files, contents.videos, manifest, exact_ids=is_master(settings.shots))
+    cuttings = plan_cuttings(found, settings.shots, named="shots" in named, reindex=reindex)
     recipe = prepare(writer, settings, contents.passes)
     passes = recipe.passes
     writer.commit([update for item in found if (update := _first_update(item, contents))])
@@ -70,44 +63,11 @@ def index_files(
                 )
                 for item, result in zip(done, results, strict=True)
             ]
+            _warn_of_lost_imports(updates, contents)
             for item, video in zip(done, writer.commit(updates), strict=True):
                 item.video = video
         contents = writer.contents()
     return [_report(item, contents, passes[0].name) for item in found]
-
-
-def _cuttings(found: Sequence[Found], shots: str, *, reindex: bool, insist: bool) -> dict[str, _Cutting]:
-    """How to cut each video that needs its shots made. With `insist`, other shots than these are refused."""
-    cuttings = {}
-    for item in found:
-        video = item.video
-        needed = (
-            reindex or item.changed or video.status in ("pending", "failed") or video.cutting == "imported"
-        )
-        if item.problem or not (needed or insist):
-            continue
-        try:
-            cutting = _cutting(shots, item)
-        except ShotseekError as error:
-            item.problem = str(error)
-            continue
-        if needed:
-            cuttings[video.id] = cutting
-        elif cutting.name != video.cutting:
-            raise UsageError(
-                f"{item.path} is already indexed with other shots ({video.cutting}). New boundaries "
-                "would make its shot ids mean other pictures: add --reindex if you want that."
-            )
-    return cuttings
-
-
-def _cutting(shots: str, item: Found) -> _Cutting:
-    if shots == "detect" or shots == "whole":
-        return _Cutting("detect" if shots == "detect" else "whole", shots)
-    boundaries = read_master_shots(find_master_file(Path(shots), item.video.id, item.path))
-    if item.video.cutting == "imported" and len(boundaries.spans) < len(item.video.shots):
-        raise UsageError(f"The master shots of {item.path} are fewer than the shots imported under its id.")
-    return _Cutting(boundaries, f"master {digest(repr(boundaries))[:12]}")
 
 
 def _first_update(item: Found, contents: Contents) -> Update | None:
@@ -118,7 +78,7 @@ def _first_update(item: Found, contents: Contents) -> Update | None:
 
 
 def _job(
-    item: Found, steps: Sequence[Pass], cuttings: Mapping[str, _Cutting], contents: Contents
+    item: Found, steps: Sequence[Pass], cuttings: Mapping[str, Cutting], contents: Contents
 ) -> Job | None:
     if item.problem:
         return None
@@ -134,7 +94,7 @@ def _job(
 
 
 def _update(
-    item: Found, decoded: Decoded | ShotseekError, outputs: Mapping[str, Output], cutting: _Cutting | None
+    item: Found, decoded: Decoded | ShotseekError, outputs: Mapping[str, Output], cutting: Cutting | None
 ) -> Update:
     old = item.video
     if not isinstance(decoded, Decoded):
@@ -149,13 +109,23 @@ def _update(
         fingerprint=item.fingerprint,
         status="partial" if decoded.problem else "ok",
         problem=decoded.problem,
-        cutting=cutting.name,
+        cutting=cutting.setting,
+        cut_identity=cutting.identity,
         info_json=info_json(decoded.info),
         shots=decoded.shots,
     )
     # Rows of other passes, imported ones above all, stay for as long as their shots do.
-    same_shots = old.cutting == "imported" or old.shots.tolist() == decoded.shots.tolist()
+    same_shots = old.cutting == IMPORTED or old.shots.tolist() == decoded.shots.tolist()
     return Update(video, outputs, fresh=item.changed or not same_shots, thumbnails=decoded.thumbnails)
+
+
+def _warn_of_lost_imports(updates: Sequence[Update], contents: Contents) -> None:
+    for name in (name for name, info in contents.passes.items() if info.imported):
+        for video in (u.video for u in updates if u.fresh and u.video.id in contents.finished[name]):
+            message = (
+                f"{video.id} has new shots or new content, so its vectors in {name} must be imported again."
+            )
+            warnings.warn(message, ShotseekWarning, stacklevel=2)
 
 
 def _fail(item: Found, problem: str) -> None:

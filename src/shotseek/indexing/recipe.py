@@ -8,6 +8,7 @@ from typing import Any
 
 from shotseek.config import FURTHER_PASSES, MACHINE_SETTINGS, Settings, validated
 from shotseek.errors import LibraryError, UsageError
+from shotseek.indexing.cutting import is_master
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
 from shotseek.indexing.text_index import describe_text
 from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name
@@ -33,7 +34,7 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
         values["captioners"] = list(map(full_spec, named["captioners"]))
     if "frame_seconds" in named and "frame_every" not in named:
         values["frame_every"] = 0
-    if named.get("shots", "detect") not in ("detect", "whole"):
+    if is_master(named.get("shots", "detect")):
         folder = Path(named["shots"]).expanduser()
         if not folder.is_dir():
             raise UsageError(

@@ -44,7 +44,7 @@ class _Transcript:
 
 
 class SpeechPass(Pass):
-    """One `Evidence` for each sentence, in the shot that holds most of it."""
+    """One `Evidence` for each sentence and each shot in which it is spoken."""
 
     name = "speech"
     tier = 2
@@ -72,7 +72,9 @@ class SpeechPass(Pass):
     def finish(self, video: int, shots: NDArray[np.float64]) -> Output:
         tracks = list(self._videos.pop(video, {}).values())
         self._transcribe(tracks, [track.listener.flush() for track in tracks])
-        evidence = [_spoken(sentence, shots) for sentence in sentences_of(track.words for track in tracks)]
+        evidence = [
+            item for each in sentences_of(track.words for track in tracks) for item in _spoken(each, shots)
+        ]
         return _output(self.stamp, sum(track.windows for track in tracks), evidence)
 
     def drop(self, video: int) -> None:
@@ -137,12 +139,17 @@ def _overlaps(shots: NDArray[np.float64], start: float, end: float) -> NDArray[n
     return np.minimum(shots[:, 1], end) - np.maximum(shots[:, 0], start)
 
 
-def _spoken(sentence: Sentence, shots: NDArray[np.float64]) -> Evidence:
-    """`start` and `end` are the whole sentence's, and `time` is where its shot first hears it."""
-    spoken = np.sum([_overlaps(shots, word.start, word.end).clip(0) for word in sentence.words], axis=0)
-    shot = int((spoken if spoken.any() else _overlaps(shots, sentence.start, sentence.end)).argmax())
-    time = float(np.clip(sentence.start, *shots[shot]))
-    return Evidence(shot, time, sentence.start, sentence.end, sentence.text, sentence.confidence)
+def _spoken(sentence: Sentence, shots: NDArray[np.float64]) -> Iterator[Evidence]:
+    """The sentence once for each shot in which some of its words are mostly spoken."""
+    words: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    # A comma may have a time of its own, but is not spoken.
+    for word in (word for word in sentence.words if any(map(str.isalnum, word.text))):
+        shot = int(_overlaps(shots, word.start, word.end).argmax())
+        words[shot].append((word.text, round(float(np.clip(word.start, *shots[shot])), 3)))
+    for shot, own in words.items():
+        yield Evidence(
+            shot, own[0][1], sentence.start, sentence.end, sentence.text, sentence.confidence, tuple(own)
+        )
 
 
 def _clips(piece: Sound, rate: int) -> Iterator[Sound]:

@@ -2,13 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shotseek.errors import MediaError, UsageError
 from shotseek.indexing.ids import assign_ids, stem_id
-from shotseek.media.listing import fingerprint
+from shotseek.media.listing import VIDEO_SUFFIXES, fingerprint
 from shotseek.store.catalogue import Video
 
 
@@ -36,33 +36,40 @@ class Found:
 
 
 def survey(
-    files: Sequence[Path], videos: Mapping[str, Video], manifest: Mapping[Path, str], *, adopt: bool
+    files: Sequence[Path], videos: Mapping[str, Video], manifest: Mapping[Path, str], *, exact_ids: bool
 ) -> list[Found]:
-    """Give each file its record. With `adopt`, a file takes over the imported video that has its id."""
-    by_path = {video.path: video for video in videos.values() if video.has_file}
-    by_fingerprint = defaultdict(list)
-    for video in by_path.values():
-        by_fingerprint[video.fingerprint].append(video)
-    imported = {video.id: video for video in videos.values() if adopt and not video.has_file}
+    """Give each file its record. With `exact_ids`, as master shots need, no id gets a suffix."""
+    if exact_ids:  # a poster or a sound track beside its video
+        stems = {stem_id(path) for path in files if path.suffix.lower() in VIDEO_SUFFIXES}
+        files = [
+            path
+            for path in files
+            if path.suffix.lower() in VIDEO_SUFFIXES or path in manifest or stem_id(path) not in stems
+        ]
+    stored = [video for video in videos.values() if video.has_file]
+    by_path = {video.path: video for video in stored}
+    found = [_look_at(path, by_path.get(str(path))) for path in files]
+    _follow_moves(found, stored)
 
-    found = []
-    for path in files:
-        known = by_path.get(str(path))
-        item = _look_at(path, known)
-        if known is None and not item.problem:
-            name = manifest.get(path) or stem_id(path)
-            if moved := _moved(by_fingerprint[item.fingerprint], name):
-                item.video = replace(moved, path=str(path))
-            elif adopted := imported.pop(name, None):
-                item.video = replace(adopted, path=str(path), has_file=True, fingerprint=item.fingerprint)
+    imported = {video.id: video for video in videos.values() if not video.has_file}
+    for item in found:
+        if not item.video.id and (
+            adopted := imported.pop(manifest.get(item.path) or stem_id(item.path), None)
+        ):
+            item.video = replace(adopted, path=item.video.path, has_file=True, fingerprint=item.fingerprint)
         if not item.changed:
             item.video = replace(item.video, stat=item.stat)
-        found.append(item)
 
     unnamed = {
         item.path: item.fingerprint for item in found if not item.video.id and item.path not in manifest
     }
-    ids = {**assign_ids(files, unnamed, {*videos, *manifest.values()}), **manifest}
+    ids = assign_ids(files, unnamed, {*videos, *manifest.values()})
+    if exact_ids and (clash := next((path for path, name in ids.items() if name != stem_id(path)), None)):
+        raise UsageError(
+            f"{clash} shares the id {stem_id(clash)} with another file, and master shots need exact ids. "
+            "Leave one out, or give ids with --manifest."
+        )
+    ids |= manifest
     for item in found:
         wanted = ids.get(item.path, item.video.id)
         if item.video.id and wanted != item.video.id:
@@ -83,11 +90,26 @@ def _look_at(path: Path, known: Video | None) -> Found:
     return Found(known or Video("", str(path), fingerprint=content), stat, content)
 
 
-def _moved(alike: list[Video], name: str) -> Video | None:
-    """Take, of the videos with the same content, one whose file is gone: by choice that of the same name."""
-    gone = [video for video in alike if not os.path.lexists(video.path)]
-    if not gone:
-        return None
-    moved = next((video for video in gone if video.id == name), gone[0])
-    alike.remove(moved)
-    return moved
+def _follow_moves(found: Sequence[Found], videos: Iterable[Video]) -> None:
+    """Give new content the record of a video that has left its path, which may hold other footage by now."""
+    by_fingerprint = defaultdict(list)
+    for video in videos:
+        by_fingerprint[video.fingerprint].append(video)
+    listed = {item.fingerprint for item in found}
+    holders = {item.video.id: item for item in found}
+    for item in found:
+        if item.problem or (item.video.id and not item.changed):
+            continue
+        gone = [video for video in by_fingerprint[item.fingerprint] if _has_left(video)]
+        # Over a file that the library knows, it is a change unless that content went elsewhere too.
+        if not gone or (item.video.id and item.video.fingerprint not in listed):
+            continue
+        moved = next((video for video in gone if Path(video.path).name == item.path.name), gone[0])
+        by_fingerprint[item.fingerprint].remove(moved)
+        if (holder := holders.get(moved.id)) and holder.video.id == moved.id:
+            holder.video = Video("", holder.video.path, fingerprint=holder.fingerprint)
+        item.video = replace(moved, path=item.video.path)
+
+
+def _has_left(video: Video) -> bool:
+    return not os.path.lexists(video.path) or _look_at(Path(video.path), video).changed

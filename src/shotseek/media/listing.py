@@ -17,7 +17,8 @@ _STILL = "apng avif bmp gif heic heif jpeg jpg png tif tiff webp"
 # Few of these can be decoded. They are listed so that they fail by name, as they are somebody's footage.
 _CAMERA_RAW = "ari arx braw cine crm mlv nev r3d zraw"
 STILL_SUFFIXES = frozenset(f".{suffix}" for suffix in _STILL.split())
-_SUFFIXES = STILL_SUFFIXES | {f".{suffix}" for suffix in f"{_VIDEO} {_SOUND} {_CAMERA_RAW}".split()}
+VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_VIDEO} {_CAMERA_RAW}".split())
+_SUFFIXES = STILL_SUFFIXES | VIDEO_SUFFIXES | {f".{suffix}" for suffix in _SOUND.split()}
 
 # Thumbnails and proxies from cameras, editors and file servers.
 _DERIVED_FOLDERS = frozenset(

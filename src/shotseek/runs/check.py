@@ -12,9 +12,16 @@ from shotseek.runs.topics import match_topics, name_some
 
 
 def check_run(
-    path: PathLike, *, topics: Iterable[str] | None = None, is_known: Callable[[str], bool] | None = None
+    path: PathLike,
+    *,
+    topics: Iterable[str] | None = None,
+    is_known: Callable[[str], bool] | None = None,
+    is_video: Callable[[str], bool] | None = None,
 ) -> list[str]:
-    """Return the problems of a run, a sentence each. `is_known` tells whether the collection has an id."""
+    """Return the problems of a run, a sentence each.
+
+    `is_known` tells whether the collection has a shot, and `is_video` a video, which XML may not list.
+    """
     try:
         run = parse_run(path)
     except FormatError as error:
@@ -24,6 +31,8 @@ def check_run(
         problems += attribute_problems(run.attributes)
         if untimed := [topic for topic, listing in run.topics.items() if not _is_timed(listing)]:
             problems.append(f"Topics need an elapsedTime in seconds: {name_some(untimed)}.")
+    elif is_video and all(is_video(listing.ids[0]) for listing in run.topics.values() if listing.ids):
+        is_known = is_video
     if topics is not None:
         problems += _topic_problems(run, dict.fromkeys(topics))
     for topic, listing in run.topics.items():

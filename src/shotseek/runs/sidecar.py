@@ -21,10 +21,11 @@ def write_with_sidecar(
     recipe: Mapping[str, Any],
 ) -> None:
     """Write RUN and RUN.json. Without a `format`, a name ending in .xml gives XML."""
-    format = format or ("xml" if ".xml" in Path(path).suffixes[-2:] else "trec")
+    path = Path(path).expanduser()
+    format = format or ("xml" if ".xml" in path.suffixes[-2:] else "trec")
     submission = submission or Submission()
     write_run(run, path, format, submission)
-    if Path(path).is_file() and not Path(path).is_symlink():  # not /dev/stdout
+    if path.is_file() and not path.is_symlink():  # not /dev/stdout
         record = {
             "shotseek": version("shotseek"),
             "format": format,

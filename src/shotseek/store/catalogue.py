@@ -21,6 +21,8 @@ from shotseek.records import MediaInfo
 
 FORMAT = 1
 CATALOGUE = "catalogue.sqlite"
+IMPORTED = "imported"
+"""The cutting of a video whose shots are known only by their ids."""
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -38,7 +40,8 @@ CREATE TABLE videos (
     fingerprint TEXT NOT NULL,
     status TEXT NOT NULL,
     problem TEXT,
-    cutting TEXT NOT NULL,      -- 'detect', 'whole', 'imported', or a digest of the master shots
+    cutting TEXT NOT NULL,      -- 'detect', 'whole', 'imported', or the folder of its master shots
+    cut_identity TEXT NOT NULL, -- the same, but a digest in place of that folder
     thumbnails TEXT,            -- a folder under thumbnails/
     info TEXT NOT NULL,         -- JSON
     shots BLOB NOT NULL         -- little-endian float64 pairs: start and end
@@ -74,11 +77,12 @@ CREATE TABLE evidence (
     end REAL,
     text TEXT NOT NULL,
     confidence REAL NOT NULL,
+    words TEXT NOT NULL,        -- JSON: for speech, the words of this shot with their times
     UNIQUE (video, pass, place),
     FOREIGN KEY (video, pass) REFERENCES finished ON DELETE CASCADE
 );
-CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = 'porter ascii');
-CREATE TRIGGER forget_words AFTER DELETE ON evidence BEGIN DELETE FROM words WHERE rowid = old.id; END;
+CREATE VIRTUAL TABLE terms USING fts5 (own, onward, tokenize = 'porter ascii');
+CREATE TRIGGER forget_terms AFTER DELETE ON evidence BEGIN DELETE FROM terms WHERE rowid = old.id; END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -96,6 +100,7 @@ class Video:
     status: Literal["pending", "ok", "partial", "failed"] = "pending"
     problem: str | None = None
     cutting: str = ""
+    cut_identity: str = ""
     thumbnails: str | None = None
     info_json: str = "{}"
     shots: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)), repr=False, compare=False)
@@ -154,6 +159,7 @@ def connect(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
                     raise _no_library(folder)
                 connection.executescript(_SCHEMA)
             connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA secure_delete = ON")
             yield connection
     except sqlite3.Error as error:
         raise LibraryError(f"Cannot use {file}: {error}.") from error

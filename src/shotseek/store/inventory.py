@@ -21,14 +21,14 @@ def status_of(snapshot: Snapshot) -> Status:
             continue
         finished = snapshot.finished[name]
         frames = sum(done.frames for done in finished.values())
-        unfinished = snapshot.unfinished(name, videos)
+        unfinished = len(snapshot.unfinished(name, videos))
         sources.append(SourceStatus(name, info.spec, info.revision, len(finished), frames, unfinished))
     return Status(
         videos=len(indexed),
         shots=sum(len(video.shots) for video in indexed),
         seconds=sum(video.info.duration or 0 for video in indexed),
         pending=sum(video.status == "pending" for video in videos),
-        offline=sum(video.has_file and not os.path.lexists(video.path) for video in videos),
+        offline=sum(video.has_file and not os.path.lexists(video.path) for video in indexed),
         folders=dict(sorted(Counter(str(Path(video.path).parent) for video in videos).items())),
         sources=tuple(sources),
         problems={video.id: video.problem for video in videos if video.problem},

@@ -45,9 +45,9 @@ class Snapshot(Contents):
             return {}
         return cut(self.segments[done.segment], done.first_row, done.row_count)
 
-    def unfinished(self, name: str, videos: Iterable[Video]) -> int:
-        """How many of these videos still wait for a pass."""
-        return sum(video.status != "failed" and video.id not in self.finished[name] for video in videos)
+    def unfinished(self, name: str, videos: Iterable[Video]) -> list[Video]:
+        """Those of these videos that still wait for a pass."""
+        return [video for video in videos if video.status != "failed" and video.id not in self.finished[name]]
 
     def thumbnail(self, video: Video, shot: int) -> Path | None:
         file = self.folder / "thumbnails" / str(video.thumbnails) / f"{shot + 1}.jpg"

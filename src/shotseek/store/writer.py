@@ -22,6 +22,7 @@ from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, wri
 from shotseek.store.snapshot import Contents, read_contents
 
 _LOCK = "writer.lock"
+_PURGE_TERMS = "INSERT INTO terms (terms) VALUES ('optimize')"  # or removed words would stay in the file
 _MERGE_COUNT = 4  # this many segments of about one size become one
 _SMALL_BYTES = 1 << 20  # all below this count as one size
 
@@ -115,11 +116,13 @@ class Writer:
     def remove_videos(self, video_ids: Iterable[str]) -> None:
         with self._transaction() as sql:
             sql.executemany("DELETE FROM videos WHERE id = ?", [[video_id] for video_id in video_ids])
+            sql.execute(_PURGE_TERMS)
 
     def remove_pass(self, name: str, settings: Mapping[str, Any]) -> None:
         """Drop a pass's rows and text, and store settings that no longer ask for it."""
         with self._transaction() as sql:
             sql.execute("DELETE FROM passes WHERE name IN (?, ?)", [name, text_name(name)])
+            sql.execute(_PURGE_TERMS)
             sql.execute("UPDATE state SET settings = ?", [json.dumps(settings)])
 
     def tidy(self) -> None:
