@@ -18,6 +18,9 @@ import shotseek
 from shotseek.avs.ranking import Fusion
 from shotseek.avs.source import Query
 from shotseek.english import plural
+from shotseek.fusion.topic_scores import TopicScores
+from shotseek.fusion.tuning import tune
+from shotseek.runs.qrels import read_qrels
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.topics import read_topics
 
@@ -33,15 +36,31 @@ def clips(library: shotseek.Library) -> None:
     tuning_topics = {
         words[0] for words in map(str.split, qrels.read_text().splitlines()) if words[2] in train
     }
-    tuning = library.tune({topic: topics[topic] for topic in topics if topic in tuning_topics}, qrels)
-    print("tuned:", tuning.weights)
 
     # One scan serves every row of the table.
     search = library._searcher.prepare("video", (), None, partial=False, tuning=True)
     defaults = library._searcher.prepare("video", (), None, partial=False).sources
     queries = [Query(text) for text in topics.values()]
     scans = {name: source.scan(queries, exactly=True) for name, source in search.sources.items()}
-    systems = {name: {name: 1.0} for name in scans} | {"untuned fusion": None, "tuned fusion": tuning.weights}
+
+    def tuned(names: list[str]) -> dict[str, float]:
+        scores = (
+            TopicScores(
+                topic, {name: each.for_tuning() for name in names if (each := scans[name][n])}, search.scope
+            )
+            for n, topic in enumerate(topics)
+            if topic in tuning_topics
+        )
+        weights = tune(scores, read_qrels(qrels)).weights
+        print("tuned:", weights)
+        return weights
+
+    encoders = [name for name in scans if search.passes[name].kind == "vectors"]
+    systems = {name: {name: 1.0} for name in scans} | {
+        "untuned fusion": None,
+        "tuned, without further encoders": tuned([name for name in scans if name not in encoders[1:]]),
+        "tuned, all": tuned(list(scans)),
+    }
     baseline = None
     print("| Source | R@1, all | R@1, test | MRR, test | R@1 against the first, test (95%) |")
     for system, weights in systems.items():

@@ -10,8 +10,8 @@ from shotseek.avs.source import Moment, Query, Scores
 from shotseek.records import Floats
 
 # An encoder already knows what things are in a picture, but it counts badly.
-_PRESENCE_WEIGHT = 0.05
-_COUNT_WEIGHT = 0.3
+_PRESENCE_WEIGHT = 0.02
+_COUNT_WEIGHT = 0.2
 
 _UNSURE, _SURE = 0.5, 0.95  # a detector's scores between which a detection counts in part
 _PRESENCE_SHARE = 0.25  # of a mention's score, for one such object whatever their number

@@ -24,8 +24,8 @@ UNTUNED_WEIGHTS = {
     "speech:meaning": 0.15,
     "sounds:words": 0.3,
     "sounds:meaning": 0.15,
-    "captions:words": 0.1,
-    "captions:meaning": 0.2,
+    "captions:words": 0.05,
+    "captions:meaning": 0.1,
     "objects:words": 0.0,  # the objects source reads the same detections better
     "objects:meaning": 0.0,
 }
