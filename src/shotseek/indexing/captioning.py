@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from shotseek.config import Settings
 from shotseek.english import counted
 from shotseek.errors import MediaError, ShotseekError, UsageError
 from shotseek.indexing.captions import CaptionPass
+from shotseek.indexing.cutting import cutting_of
 from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, run_jobs
 from shotseek.indexing.survey import survey
 from shotseek.media.decode import Decoded
-from shotseek.media.master import Boundaries, find_master_file, read_master_shots
+from shotseek.media.master import Boundaries
 from shotseek.models.checkpoint import digest, full_spec, resolve, short_name
 from shotseek.records import Evidence, Progress, Unit, known
 from shotseek.runs.captions import Caption
@@ -87,7 +87,16 @@ def _read(
         try:
             size = file.path.stat().st_size
             plan.append(
-                (file, Job(file.path, size, _shots(file, cutting), (captions.name,), thumbnails=False))
+                (
+                    file,
+                    Job(
+                        file.path,
+                        size,
+                        cutting_of(cutting, file.video_id, file.path).shots,
+                        (captions.name,),
+                        thumbnails=False,
+                    ),
+                )
             )
         except OSError as error:
             file.outcome = MediaError(f"Cannot read {file.path}: {error.strerror}")
@@ -107,12 +116,6 @@ def _read(
         for step in listening:
             _listen([readable[result.job] for result in results], step, settings)
         yield
-
-
-def _shots(file: _File, cutting: str) -> Literal["detect", "whole"] | Boundaries:
-    if cutting in ("detect", "whole"):
-        return "detect" if cutting == "detect" else "whole"
-    return read_master_shots(find_master_file(Path(cutting).expanduser(), file.video_id, file.path))
 
 
 def _listen(files: Sequence[_File], step: Pass, settings: Settings) -> None:
