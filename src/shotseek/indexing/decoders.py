@@ -24,6 +24,7 @@ from shotseek.records import Request, Sound
 WORKER = (sys.executable, "-P", "-m", "shotseek.indexing.worker")
 _POLL_SECONDS = 0.1
 _MAX_THREADS = 16  # FFmpeg advises no more for one stream
+_GPU_THREADS = 4  # a file that deserves more threads than this is done sooner on the CPU
 
 Piece = Sample | Sound
 Message = Piece | float | Decoded | ShotseekError
@@ -40,11 +41,14 @@ class Order:
 
 
 def decode_all(
-    orders: Sequence[Order], *, processes: int, backlog: int, stall_seconds: float
+    orders: Sequence[Order], *, gpus: Sequence[int | None], backlog: int, stall_seconds: float
 ) -> Iterator[list[tuple[int, Message]]]:
-    """Yield whatever has been decoded since the last time, each message with the number of its order."""
+    """Yield whatever has been decoded since the last time, each message with the number of its order.
+
+    There is a process for each of `gpus`, which decodes on the GPU of that number, or for None on the CPU.
+    """
     pool = _Pool(orders, backlog)
-    decoders = [_Decoder(pool) for _ in range(min(processes, len(orders)))]
+    decoders = [_Decoder(pool, gpu) for gpu in gpus[: len(orders)]]
     try:
         remaining = len(orders)
         while remaining:
@@ -91,8 +95,9 @@ class _Pool:
 class _Decoder:
     """A thread that serves one process, and starts another when that one dies."""
 
-    def __init__(self, pool: _Pool) -> None:
+    def __init__(self, pool: _Pool, gpu: int | None) -> None:
         self._pool = pool
+        self._gpu = gpu
         self._process: subprocess.Popen[bytes] | None = None
         self._silent_since = math.inf
         self._gave_up = False
@@ -121,7 +126,25 @@ class _Decoder:
         self._end_process()
 
     def _decode(self, order: Order) -> Iterator[Message]:
-        arguments = vars(order) | {"threads": self._pool.threads_for(order)}
+        """Whatever stops the GPU, the CPU takes over. Both give the same pieces, so none is sent twice."""
+        threads = self._pool.threads_for(order)
+        sent = 0
+        if self._gpu is not None and threads <= _GPU_THREADS:
+            for message in self._ask(order, threads, self._gpu):
+                if isinstance(message, ShotseekError):
+                    break
+                sent += isinstance(message, Piece)
+                yield message
+            else:
+                return
+        for message in self._ask(order, threads, gpu=None):
+            if sent and isinstance(message, Piece):
+                sent -= 1
+            else:
+                yield message
+
+    def _ask(self, order: Order, threads: int, gpu: int | None) -> Iterator[Message]:
+        arguments = vars(order) | {"threads": threads, "gpu": gpu}
         del arguments["size"]
         try:
             process = self._process = self._process or _start()
@@ -138,6 +161,7 @@ class _Decoder:
             self._silent_since = math.inf
             fate = "stopped answering" if self._gave_up else "crashed"
             self._end_process()
+            self._gpu = None  # a broken driver would hold up every file
             yield MediaError(f"The decoder {fate} on {order.path}. The file may be damaged.")
 
     def _end_process(self) -> None:

@@ -48,11 +48,13 @@ def run_jobs(
         requests = list(dict.fromkeys(request for name in job.passes for request in needs[name]))
         orders.append(Order(job.path, job.size, job.shots, requests, job.thumbnails))
     shares = [0.0] * len(jobs)
-    on_cpu = choose_device(settings.device) == "cpu"
+    device = choose_device(settings.device)
+    # Later tiers wait for their models, not for frames, and need the GPU's memory.
+    is_decode_bound = device != "cpu" and not passes[0].tier
     for batch in decode_all(
         orders,
-        processes=settings.decoders or (max(cores() // 2, 2) if on_cpu else cores()),
-        backlog=_BACKLOG if on_cpu or passes[0].tier else _GPU_ENCODER_BACKLOG,
+        gpus=_plan_decoders(device, settings.decoders, is_decode_bound),
+        backlog=_GPU_ENCODER_BACKLOG if is_decode_bound else _BACKLOG,
         stall_seconds=settings.stall_seconds,
     ):
         pieces = [(number, message) for number, message in batch if isinstance(message, Piece)]
@@ -78,6 +80,19 @@ def run_jobs(
                 finished.append(Result(number, message, _finish(number, message, steps)))
         if finished:
             yield finished
+
+
+def _plan_decoders(device: str, count: int, is_decode_bound: bool) -> list[int | None]:
+    """The GPU of each decoder process, or None. The CPU's come first, as a few files can share its cores."""
+    if device == "cpu":
+        return [None] * (count or max(cores() // 2, 2))
+    gpus: list[int] = []
+    if is_decode_bound and device.startswith("cuda"):
+        from shotseek.models.torch_runtime import room_for_decoders
+
+        gpus = room_for_decoders(device)[: count // 2 if count else cores() * 3 // 4]
+    on_cpu = count - len(gpus) if count else cores()
+    return [*[None] * on_cpu, *gpus]
 
 
 def _finish(number: int, outcome: Decoded | ShotseekError, steps: Sequence[Pass]) -> dict[str, Output]:

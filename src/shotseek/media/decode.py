@@ -57,6 +57,7 @@ def decode(
     *,
     thumbnails: bool = True,
     threads: int = 0,
+    gpu: int | None = None,
     heartbeat: Heartbeat | None = None,
 ) -> Iterator[Sample | Decoded]:
     """Yield samples as decoding goes, in time order for each request, and last a `Decoded`.
@@ -64,11 +65,14 @@ def decode(
     Each shot of a picture gives each request at least one sample. `threads` is for the decoder, with 0 for
     one on each core. `heartbeat` is called at each packet with the share of the file read. A file of which
     nothing is readable raises `MediaError`.
+
+    With the number of a CUDA `gpu`, the samples are the same. `MediaError` is then also raised, perhaps
+    part-way, for a file that needs the CPU.
     """
     if is_still(path):
         yield from _decode_still(path, requests, thumbnails)
         return
-    with open_source(path, heartbeat) as source:
+    with open_source(path, heartbeat, gpu) as source:
         if source.video is None:
             yield _measure_sound(source)
             return

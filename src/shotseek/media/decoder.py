@@ -14,6 +14,7 @@ from typing import Protocol
 import av
 
 from shotseek.errors import MediaError
+from shotseek.media import nvdec
 from shotseek.media.frame import Frame, Scaler
 from shotseek.media.pictures import MAX_PIXELS
 from shotseek.media.source import Packet, Source
@@ -41,7 +42,8 @@ class Decoder:
         self._source = source
         self._codec = video.codec_context
         self._codec.thread_type = "AUTO"
-        self._codec.thread_count = threads
+        self._on_gpu = self._codec.is_hwaccel
+        self._codec.thread_count = 1 if self._on_gpu else threads
         self._codec.options = {"max_pixels": str(MAX_PIXELS)}
         self._tick = float(video.time_base or 1)
         self._may_skip = (video.average_rate or source.rate or 0) >= _LOW_RATE
@@ -110,16 +112,25 @@ class Decoder:
         try:
             decoded = self._codec.decode(packet)
         except av.FFmpegError as error:
+            if self._on_gpu:
+                raise  # the fault may be the GPU's, and must not pass for damage
             self._cause = error.strerror or "unknown error"
             # A recording that starts between key frames is not damaged.
             self._failures += bool(self._count or (packet and packet.is_keyframe))
             return
+        if self._on_gpu:
+            self._vouch_for(packet, decoded)
         for raw in decoded:
             stamp = raw.pts
             if stamp is None or not self._source.stamps_are_display_times:
                 stamp = self._fed[0] if self._fed else None
             if stamp is not None and stamp >= self._floor:
                 yield self._place(raw, stamp)
+
+    def _vouch_for(self, packet: Packet | None, decoded: list[av.VideoFrame]) -> None:
+        is_damaged = packet is not None and packet.is_corrupt  # each decoder hides damage in its own way
+        if is_damaged or not all(nvdec.is_exact(raw, self._codec.name, self._stated_size) for raw in decoded):
+            raise MediaError(f"{self._source.path} must be decoded on the CPU.")
 
     def _place(self, raw: av.VideoFrame, stamp: int) -> Frame:
         passed = []

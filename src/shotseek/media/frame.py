@@ -28,6 +28,9 @@ class Scaler:
         self._contexts: defaultdict[object, VideoReformatter] = defaultdict(VideoReformatter)
 
     def scale(self, raw: av.VideoFrame, size: tuple[int, int], layout: str, method: str) -> av.VideoFrame:
+        if raw.format.name == "nv12" and size == (raw.width, raw.height):
+            # With nothing to scale, swscale would treat the colour of a GPU's layout differently.
+            raw = raw.reformat(format="yuv420p", threads=1)
         context = self._contexts[size, layout, method]
         return context.reformat(raw, *size, layout, interpolation=method, threads=1)
 

@@ -13,6 +13,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from shotseek.errors import MediaError
+from shotseek.media import nvdec
 from shotseek.media.listing import open_plain_file
 from shotseek.media.pictures import check_size
 from shotseek.records import MediaInfo
@@ -39,13 +40,16 @@ _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
 @contextmanager
-def open_source(path: Path, heartbeat: Heartbeat | None = None) -> Iterator["Source"]:
+def open_source(path: Path, heartbeat: Heartbeat | None = None, gpu: int | None = None) -> Iterator["Source"]:
     """Open a video or sound file. FFmpeg's errors, in opening or in use, become `MediaError`."""
     with open_plain_file(path) as file:
         if not path.stat().st_size:
             raise MediaError(f"{path} is empty.")
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+            hwaccel = None if gpu is None else nvdec.accelerator(gpu)
+            container = av.open(
+                file, "r", container_options=_OPTIONS, metadata_errors="replace", hwaccel=hwaccel
+            )
         except (av.FFmpegError, OSError) as error:
             raise MediaError(
                 f"{path} is not video or sound in a known format, or is damaged ({error.strerror})."

@@ -1,6 +1,7 @@
 """Run a graph on torch: in half precision on a GPU, or in float32 as the reference."""
 
 import threading
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,19 @@ from numpy.typing import NDArray
 
 from shotseek.errors import ModelError
 from shotseek.models.parts import Graph
+
+_BYTES_PER_DECODER = 4 * 2**30  # one takes about half a gigabyte, and the rest is for the models
+
+
+def room_for_decoders(device: str) -> list[int]:
+    """A GPU's number for each video decoder that it has memory for, with the GPUs taking turns."""
+    named = torch.device(device).index
+    turns: list[tuple[int, int]] = []
+    for gpu in range(torch.cuda.device_count()) if named is None else [named]:
+        with suppress(RuntimeError):  # it is full, or another program has it to itself
+            free, _ = torch.cuda.mem_get_info(gpu)
+            turns += [(turn, gpu) for turn in range(free // _BYTES_PER_DECODER)]
+    return [gpu for _, gpu in sorted(turns)]
 
 
 class TorchNetwork:
