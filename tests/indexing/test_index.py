@@ -238,7 +238,10 @@ def test_a_stopped_run_resumes_to_the_same_library(library, tiny, tmp_path, how)
     library.index(tmp_path / "in")
     broken = Library(tmp_path / "broken")
     process = psutil.Popen(
-        [*COMMAND, "index", tmp_path / "in", "-l", broken.folder, "--encoder", tiny], stderr=subprocess.PIPE
+        [*COMMAND, "index", tmp_path / "in", "-l", broken.folder, "--encoder", tiny],
+        stderr=subprocess.PIPE,
+        # A shell makes its background jobs, and so their children, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not (any(broken.folder.glob("segments/*")) and broken.status().videos):
         assert process.poll() is None

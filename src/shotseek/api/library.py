@@ -85,7 +85,6 @@ class Library:
         A file that fails is reported, not raised.
         """
         from shotseek.indexing.indexer import index_files
-        from shotseek.indexing.pipeline import run_jobs
         from shotseek.store.writer import open_writer
 
         named = self._named | gather(preset, config, settings)
@@ -101,7 +100,6 @@ class Library:
                 named,
                 manifest=ids,
                 reindex=reindex,
-                runner=run_jobs,
                 progress=progress,
             )
         return IndexReport(tuple(files), listing.passed_over + len(listing.files) - len(files))

@@ -74,8 +74,10 @@ def progress() -> Iterator[Callable[[str, float, float], None]]:
             if console.is_terminal:
                 bars.start()
         bars.advance(tasks[stage], done)
-        if not console.is_terminal and time.monotonic() - logged > _LOG_SECONDS:
-            logged, task = time.monotonic(), bars.tasks[tasks[stage]]
+        task = bars.tasks[tasks[stage]]
+        # An estimate from the first moments would be mostly the loading of models.
+        if not console.is_terminal and task.percentage >= 1 and time.monotonic() - logged > _LOG_SECONDS:
+            logged = time.monotonic()
             note(f"{stage}: {task.percentage:.0f}%, {clock(task.time_remaining).removesuffix('.0')} left")
 
     try:

@@ -1,17 +1,16 @@
 """Bring a library up to date with a listing of files."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shotseek.config import Settings
 from shotseek.errors import ShotseekError, ShotseekWarning
 from shotseek.indexing.cutting import Cutting, is_master, plan_cuttings
 from shotseek.indexing.passes import Pass
-from shotseek.indexing.pipeline import Job, Result
+from shotseek.indexing.pipeline import Job, run_jobs
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.survey import Found, survey
 from shotseek.indexing.text_index import with_text
@@ -22,9 +21,6 @@ from shotseek.store.catalogue import IMPORTED, info_json
 from shotseek.store.snapshot import Contents
 from shotseek.store.writer import Update, Writer
 
-Runner = Callable[[Sequence[Job], Sequence[Pass], Settings, Callable[[float], None]], Iterator[list[Result]]]
-"""Runs jobs on this machine or on a cluster."""
-
 
 def index_files(
     writer: Writer,
@@ -33,7 +29,6 @@ def index_files(
     *,
     manifest: Mapping[Path, str],
     reindex: bool,
-    runner: Runner,
     progress: Progress,
 ) -> list[FileReport]:
     """Do what is missing for `files`, under the settings that the user `named` and those remembered."""
@@ -52,7 +47,7 @@ def index_files(
             continue
         items, jobs = zip(*plan, strict=True)
         advance = partial(progress, ", ".join(step.name for step in steps), sum(job.size for job in jobs))
-        for results in runner(jobs, steps, settings, advance):
+        for results in run_jobs(jobs, steps, settings, advance):
             done = [items[result.job] for result in results]
             updates = [
                 _update(
