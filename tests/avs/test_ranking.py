@@ -70,3 +70,13 @@ def test_untuned_a_further_source_never_makes_search_worse(noise):
             best & ranked(first | {"more": answer(truth + noise * random.normal(size=2000))}, k=50).keys()
         )
     assert fused >= alone * (1.1 if noise == 0.5 else 0.995)
+
+
+def test_untuned_an_encoder_that_has_only_begun_moves_nothing():
+    found = ranked({"a": answer([0.9, 0.8, 0.1, 0.5]), "b": answer([0.2, NAN, 0.3, NAN])})
+    assert list(found) == [0, 1, 3, 2]
+
+
+def test_untuned_sources_of_different_collections_both_count():
+    found = ranked({"a": answer([0.9, 0.1, NAN, NAN]), "b": answer([NAN, NAN, 0.2, 0.3])})
+    assert sorted(list(found)[:2]) == [0, 3]

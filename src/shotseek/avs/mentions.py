@@ -97,7 +97,7 @@ class Vocabulary:
     def _scan(self, words: list[str]) -> Iterator[Mention]:
         position = since = 0
         last_label = None
-        named: set[tuple[int, str]] = set()
+        named: set[str] = set()
         while position < len(words):
             phrases = (tuple(words[position : position + size]) for size in range(self._longest, 0, -1))
             phrase = next((phrase for phrase in phrases if phrase in self._nouns), None)
@@ -107,13 +107,12 @@ class Vocabulary:
             label, is_plural = self._nouns[phrase]
             before, position = words[since:position][-_REACH:], position + len(phrase)
             if _is_noun(phrase, before, words[position : position + 1]):
+                noun = phrase[-1] if is_plural else plural(phrase[-1])
                 # "A girl dancer" is one person, and in "a man or a woman" either will do.
-                repeated = label == last_label and (
-                    not before or before[0] == "or" != before[-1] or before == ["or"]
-                )
+                same_thing = label == last_label and (not before or before[0] == "or")
                 # "Two men ... the men" are the same two.
-                noun = label, phrase[-1] if is_plural else plural(phrase[-1])
-                repeated, named = repeated or (noun in named and "and" not in before), named | {noun}
+                repeated = same_thing or (noun in named and "and" not in before)
+                named.add(noun)
                 if not repeated and (mention := _counted(label, is_plural, before)):
                     yield mention
                 since, last_label = position, label

@@ -14,6 +14,7 @@ _BLOCK_ROWS = 65_536  # fused at once, in the processor's cache
 _LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
 _AGREEMENT_ROWS = 400
 _AGREEMENT_POWER = 3
+_LEAST_AGREEMENT = 0.1  # not 0, as a source may have rows that the first lacks
 
 
 class Fusion:
@@ -148,8 +149,8 @@ def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
 
 
 def _agreement(first: Floats, second: Floats) -> float:
-    """The correlation on the rows that both have seen, or 0 if negative. With too few such rows, 1."""
+    """The correlation on the rows that both have seen, or next to none where those cannot tell."""
     both = ~np.isnan(first + second)
     if both.sum() < 3 or not (np.ptp(first[both]) and np.ptp(second[both])):
-        return 1.0
-    return max(float(np.corrcoef(first[both], second[both])[0, 1]), 0.0)
+        return _LEAST_AGREEMENT
+    return max(float(np.corrcoef(first[both], second[both])[0, 1]), _LEAST_AGREEMENT)

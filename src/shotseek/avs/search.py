@@ -19,7 +19,7 @@ from shotseek.fusion.weights import Weights
 from shotseek.machine import in_parallel
 from shotseek.records import Floats, Hit, Indices, PassInfo, known
 
-_HEARD_SHARE = 0.15
+_HEARD_SHARE = 0.15  # of a hit's score, above which the speech gives its time
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
 
 

@@ -75,10 +75,8 @@ class Searcher:
 
     def _open_scope(self, by: Unit, folders: tuple[Path, ...]) -> tuple[Scope, Settings, dict[str, Offer]]:
         assert self._snapshot
-        scope, settings = (
-            Scope(self._snapshot, by, folders),
-            validated({**self._snapshot.settings, **self._named}),
-        )
+        scope = Scope(self._snapshot, by, folders)
+        settings = validated({**self._snapshot.settings, **self._named})
         return scope, settings, offers(scope, settings, self._models)
 
 
