@@ -194,7 +194,7 @@ class Library:
 
         topics, qrels = topics if isinstance(topics, Mapping) else several(topics), several(qrels)
         spare(output, topics, qrels)
-        texts, judged = as_topics(topics), read_qrels(*several(qrels))
+        texts, judged = as_topics(topics), read_qrels(*qrels)
         videos = self._searcher.snapshot().videos
         by = by or (
             "video"

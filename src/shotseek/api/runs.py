@@ -69,7 +69,7 @@ def tune_runs(runs: Paths, qrels: Paths, output: PathLike | None = None, *, step
     runs, qrels = several(runs), several(qrels)
     spare(output, runs, qrels)
     scores = scores_of_runs({name: read_run(file) for name, file in _by_name(runs).items()})
-    tuning = tune(scores, read_qrels(*several(qrels)), step=step)
+    tuning = tune(scores, read_qrels(*qrels), step=step)
     save_tuning(tuning, Weights(tuning.weights, normalised_over="runs"), output)
     return tuning
 
@@ -94,9 +94,9 @@ def save_tuning(tuning: Tuning, weights: Weights, output: PathLike | None) -> No
         plot_selection(tuning, f"{output}.svg")
 
 
-def _by_name(runs: Paths) -> dict[str, Path]:
+def _by_name(runs: list[Path]) -> dict[str, Path]:
     files: dict[str, Path] = {}
-    for file in several(runs):
+    for file in runs:
         name = Path(file.name.removesuffix(".gz")).stem
         if name in files:
             raise UsageError(f"{files[name]} and {file} are both called {name!r}. Rename one.")

@@ -13,7 +13,7 @@ from shotseek.config import FURTHER_PASSES
 from shotseek.errors import FormatError, MediaError, UsageError
 from shotseek.indexing.cutting import is_master
 from shotseek.indexing.features import Features
-from shotseek.indexing.passes import EncoderPass, FramePass, sample_columns
+from shotseek.indexing.passes import EncoderPass, FramePass
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.text_index import with_text
 from shotseek.machine import in_parallel
@@ -46,7 +46,9 @@ class _Group:
     def samples(self, shots: Indices) -> Rows:
         start, end = self.video.shots[shots].T
         return {
-            **sample_columns(shots, np.full(len(shots), np.nan), start, self.video.shots[:, 1]),
+            "shot": shots.astype(np.int32),
+            "time": np.full(len(shots), np.nan),
+            "start": start,
             "end": end,
         }
 

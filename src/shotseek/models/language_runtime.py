@@ -1,15 +1,14 @@
 """Run a model that writes text on torch, in the precision and the batches that suit a device."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from shotseek.errors import ModelError
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.huggingface import load_weights
+from shotseek.models.torch_runtime import Batches
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,8 +23,7 @@ class Runtime:
     def __init__(self, device: str, precision: str) -> None:
         self.device = device
         self.dtype = torch.float32 if precision == "float32" else _half_type(device)
-        self._batch = 256 if device.startswith("cuda") else 24
-        self._lock = threading.Lock()
+        self._batches = Batches(device, 256 if device.startswith("cuda") else 24)
 
     def load(self, kind: Any, checkpoint: Checkpoint) -> Any:
         return load_weights(kind, checkpoint, self.dtype).to(self.device)
@@ -33,17 +31,11 @@ class Runtime:
     def in_batches(
         self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
     ) -> list[Result]:
-        """Map in batches, which shrink for good when memory runs out."""
-        results: list[Result] = []
-        with self._lock, torch.inference_mode(), sdpa_kernel(_ATTENTION):
-            while batch := items[len(results) : len(results) + self._batch]:
-                try:
-                    results += work(batch)
-                except torch.OutOfMemoryError as error:
-                    if len(batch) == 1:
-                        raise ModelError(f"{self.device} is out of memory. Try --device cpu.") from error
-                    self._batch = len(batch) // 2
-        return results
+        def run(part: slice) -> list[Result]:
+            with sdpa_kernel(_ATTENTION):
+                return work(items[part])
+
+        return [result for batch in self._batches.run(run, len(items)) for result in batch]
 
 
 def _half_type(device: str) -> Any:

@@ -1,7 +1,7 @@
 """The text embedder role: sentences as unit vectors, from a sentence-transformers checkpoint."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from shotseek.errors import ModelError
 from shotseek.models.checkpoint import hub_file
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
-from shotseek.models.tokens import tokenize
+from shotseek.models.tokens import Tokens, open_tokenizer, tokenize
 from shotseek.records import Floats, View
 
 _TOKENS = 64  # a caption or a spoken sentence; the index of words still has all of a longer one
@@ -24,14 +24,12 @@ class TextEmbedder(Model):
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         network = self.network("text")
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        (vectors,) = network(*tokenize(self._tokenizer, list(places)).inputs)
+        (vectors,) = network(*self._tokenize(list(places)).inputs)
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True))[[places[text] for text in texts]]
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        return Tokenizer.from_file(str(self.cache / "tokenizer.json"))
+    def _tokenize(self) -> Callable[[Sequence[str]], Tokens]:
+        return open_tokenizer(self.cache)
 
     def _load_parts(self) -> Parts:
         self.require("hf")

@@ -1,8 +1,9 @@
 """Run a graph on torch: in half precision on a GPU, or in float32 as the reference."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from shotseek.errors import ModelError
 from shotseek.models.parts import Graph
+
+Result = TypeVar("Result")
 
 _BYTES_PER_DECODER = 4 * 2**30  # one takes about half a gigabyte, and the rest is for the models
 
@@ -25,29 +28,39 @@ def room_for_decoders(device: str) -> list[int]:
     return [gpu for _, gpu in sorted(turns)]
 
 
+class Batches:
+    """Runs work on a device, one caller at a time, in batches that shrink for good when memory runs out."""
+
+    def __init__(self, device: str, size: int) -> None:
+        self._device, self._size = device, size
+        self._lock = threading.Lock()
+
+    def run(self, work: Callable[[slice], Result], count: int) -> list[Result]:
+        """The result of `work` for each batch of `count` items, in order."""
+        results: list[Result] = []
+        done = 0
+        with self._lock, torch.inference_mode():
+            while size := min(self._size, count - done):
+                try:
+                    results.append(work(slice(done, done + size)))
+                    done += size
+                except torch.OutOfMemoryError as error:
+                    if size == 1:
+                        raise ModelError(f"{self._device} is out of memory. Try --device cpu.") from error
+                    self._size = size // 2
+        return results
+
+
 class TorchNetwork:
     def __init__(self, graph: Graph, device: str, *, half: bool) -> None:
         self._device = device
         self._module = graph.module.to(device, torch.float16 if half else torch.float32)
-        self._batch = 8 if device == "cpu" else 256
-        self._lock = threading.Lock()
+        self._batches = Batches(device, 8 if device == "cpu" else 256)
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        batches: list[list[NDArray[Any]]] = []
-        done = 0
-        with self._lock:
-            while done < len(inputs[0]):
-                batch = [array[done : done + self._batch] for array in inputs]
-                try:
-                    batches.append(self._run(batch))
-                    done += len(batch[0])
-                except torch.OutOfMemoryError as error:
-                    if len(batch[0]) == 1:
-                        raise ModelError(f"{self._device} is out of memory. Try --device cpu.") from error
-                    self._batch = len(batch[0]) // 2
-        return [np.concatenate(outputs) for outputs in zip(*batches, strict=True)]
-
-    def _run(self, batch: list[NDArray[Any]]) -> list[NDArray[Any]]:
-        with torch.inference_mode():
-            outputs = self._module(*(torch.from_numpy(array).to(self._device) for array in batch))
+        def run(part: slice) -> list[NDArray[Any]]:
+            outputs = self._module(*(torch.from_numpy(array[part]).to(self._device) for array in inputs))
             return [output.float().cpu().numpy() for output in outputs]
+
+        batches = self._batches.run(run, len(inputs[0]))
+        return [np.concatenate(outputs) for outputs in zip(*batches, strict=True)]
