@@ -136,3 +136,21 @@ def test_vectors_can_stand_in_for_a_file_that_failed(library, tmp_path, vectors)
         library.import_(bigfile(tmp_path / "feature", ["shot00001_1", "shot00001_2"], vectors[:2])).shots == 2
     )
     assert len(library.run({"1": "a dog"}, weights={"feature": 1}).topics["1"].ids) == 2
+
+
+def test_later_keyframes_add_to_a_video_but_never_drop_its_shots(library, tmp_path):
+    def import_shots(*numbers):
+        folder = tmp_path / "".join(map(str, numbers))
+        folder.mkdir()
+        for number in numbers:
+            Image.fromarray(scene(number)).save(folder / f"shot7_{number}_RKF.png")
+        library.import_(folder)
+
+    import_shots(1, 2)
+    for others in [3], [3, 4, 5]:
+        with pytest.raises(UsageError, match="shot7_1, which these keyframes lack"):
+            import_shots(*others)
+    import_shots(1)
+    assert sorted(cosines(library)) == ["shot7_1", "shot7_2"]
+    import_shots(1, 2, 3)
+    assert sorted(cosines(library)) == ["shot7_1", "shot7_2", "shot7_3"]

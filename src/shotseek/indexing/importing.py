@@ -124,18 +124,30 @@ def import_keyframes(
     groups = _group((file.stem for file in files), folder, snapshot.videos)
     recipe = prepare(writer, settle(snapshot.settings, named), snapshot.passes)
     passes = [step for step in recipe.passes if isinstance(step, FramePass)]
+    plan = [(group, _missing_passes(snapshot, passes, group)) for group in groups]
     writer.commit([Update(group.video) for group in groups])
-    for group in groups:
-        if missing := [step for step in passes if not _has_seen(snapshot, step, group)]:
+    for group, missing in plan:
+        if missing:
             update = _encode(group, [files[row] for row in group.rows], missing)
             writer.commit([replace(update, outputs=with_text(update.outputs, recipe.embedders))])
         progress("keyframes", len(files), len(group.rows))
     return _report([step.name for step in passes], groups)
 
 
-def _has_seen(snapshot: Snapshot, step: FramePass, group: _Group) -> bool:
-    done = snapshot.finished.get(step.name, {}).get(group.video.id)
-    return done is not None and done.frames >= len(group.rows)
+def _missing_passes(snapshot: Snapshot, passes: Sequence[FramePass], group: _Group) -> list[FramePass]:
+    """A pass makes all of a video's rows anew, so it is refused keyframes that would leave shots out."""
+    video_id, given = group.video.id, set(group.shots.tolist())
+    done = {step.name: snapshot.finished.get(step.name, {}).get(video_id) for step in passes}
+    # Only an encoder has a row for every picture that it has seen.
+    stored = (snapshot.rows(step.name, video_id) for step in passes if done[step.name] and not step.tier)
+    had = {shot for rows in stored if rows for shot in rows["shot"].tolist()}
+    outdated = {name for name, was in done.items() if was and (given - had or was.frames < len(group.rows))}
+    if outdated and (lost := had - given):
+        raise UsageError(
+            f"The library has {group.video.shot_id(min(lost))}, which these keyframes lack. "
+            "Import all the keyframes of a video from one folder."
+        )
+    return [step for step in passes if step.name in outdated or not done[step.name]]
 
 
 def _encode(group: _Group, files: Sequence[Path], passes: Sequence[FramePass]) -> Update:
