@@ -1,4 +1,4 @@
-"""Search and caption video, and write TREC runs.
+"""Search, caption and question video, and write TREC runs.
 
 Names are imported on first use, which keeps `--help` and the decoder processes quick to start.
 """

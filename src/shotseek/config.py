@@ -41,18 +41,26 @@ class Settings(BaseModel):
     pooling: Pooling = "weighted"
     fusion: Method = "minmax"
 
+    answerer: str = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+    localizer: str = ""
+    video_model: str = ""
+    fusor: str = ""
+
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "half", "float32"] = "auto"
     endpoint: str = ""
     decoders: int = Field(0, ge=0)
     stall_seconds: float = Field(60.0, gt=0)
+    cache_gigabytes: float = Field(4.0, ge=0)
 
     @property
     def sampling(self) -> Sampling:
         return Sampling(self.frame_seconds, self.frame_every or None)
 
 
-MACHINE_SETTINGS = frozenset({"device", "precision", "endpoint", "decoders", "stall_seconds"})
+MACHINE_SETTINGS = frozenset(
+    {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
+)
 """These belong to a machine, so a library does not remember them."""
 
 

@@ -1,5 +1,7 @@
 """Errors that users can act on. Each message names the input, the problem and the next step."""
 
+from importlib.util import find_spec
+
 
 class ShotseekError(Exception):
     """Base of every error that shotseek raises on purpose."""
@@ -25,5 +27,17 @@ class LibraryError(ShotseekError):
     """A library is missing, damaged, busy, or lacks what was asked of it."""
 
 
+class MissingExtraError(ShotseekError):
+    """A feature needs packages that are installed only on request."""
+
+
 class ShotseekWarning(UserWarning):
     """A result is usable, but the user should know something about it."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Name the install command of an extra, unless all its top-level modules are there."""
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise MissingExtraError(
+            f'{missing[0]} is missing. Run `pip install ".[{extra}]"` in the checkout for the {extra} extra.'
+        )

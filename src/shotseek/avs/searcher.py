@@ -25,7 +25,7 @@ class Searcher:
         self._folder, self._named = folder, named
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
-        self._models = Models(validated(named))
+        self.models = Models(validated(named))
         self._open = lru_cache(maxsize=4)(self._open_scope)
 
     def snapshot(self) -> Snapshot:
@@ -77,7 +77,7 @@ class Searcher:
         assert self._snapshot
         scope = Scope(self._snapshot, by, folders)
         settings = validated({**self._snapshot.settings, **self._named})
-        return scope, settings, offers(scope, settings, self._models)
+        return scope, settings, offers(scope, settings, self.models)
 
 
 def _coverage_gaps(used: Iterable[Offer], total: int) -> list[str]:

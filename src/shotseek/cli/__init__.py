@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from shotseek.cli import captions, library, runs, searching
+from shotseek.cli import (
+    asking,
+    captions,
+    checking,
+    exporting,
+    library,
+    runs,
+    scoring,
+    searching,
+    serving,
+    training,
+)
 from shotseek.cli.output import note
 from shotseek.errors import ShotseekError, ShotseekWarning, UsageError
 
@@ -17,7 +28,11 @@ app = typer.Typer(
 )
 app.command()(library.index)
 app.command()(searching.search)
+app.command()(asking.ask)
+app.command()(asking.moments)
 app.command()(captions.caption)
+app.command()(serving.serve)
+app.command()(exporting.export)
 app.command()(library.shots)
 app.command()(library.status)
 app.command()(library.remove)
@@ -25,11 +40,14 @@ app.command("import")(library.import_)
 app.command()(runs.run)
 app.command()(runs.tune)
 app.command()(runs.fuse)
-app.command()(runs.check)
+app.command()(checking.check)
+app.command()(training.train)
 
 evaluation = typer.Typer(no_args_is_help=True, help="Score results against judgments.")
 evaluation.command()(runs.avs)
 evaluation.command()(captions.vtt)
+evaluation.command()(scoring.qa)
+evaluation.command()(scoring.moments)
 app.add_typer(evaluation, name="eval")
 
 _log = logging.getLogger("shotseek")
@@ -50,7 +68,7 @@ def _options(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Search and caption video, and write TREC runs."""
+    """Search, caption and question video, and write TREC runs."""
     _log.setLevel(logging.DEBUG if debug else logging.INFO)
 
 

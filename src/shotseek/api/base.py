@@ -1,0 +1,39 @@
+"""What every part of `Library` shares."""
+
+import os
+from typing import Any
+
+from shotseek.api.arguments import (
+    absolute,
+)
+from shotseek.avs.searcher import Searcher
+from shotseek.config import Settings, gather, validated
+from shotseek.files import PathLike
+from shotseek.models.checkpoint import cache_folder
+from shotseek.store.cache import Cache
+from shotseek.store.catalogue import CATALOGUE
+
+
+class Opened:
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        *,
+        preset: str | None = None,
+        config: PathLike | None = None,
+        **settings: Any,
+    ) -> None:
+        self.folder = absolute(folder or os.environ.get("SHOTSEEK_LIBRARY") or ".shotseek")
+        self._named = gather(preset, config, settings)
+        self._searcher = Searcher(self.folder, self._named)
+
+    def _settings(self) -> Settings:
+        """What was named, over what the library remembers. There need be no library yet."""
+        remembered = self._searcher.snapshot().settings if (self.folder / CATALOGUE).is_file() else {}
+        return validated({**remembered, **self._named})
+
+    def _cache(self) -> Cache:
+        return Cache(cache_folder() / "on_demand.sqlite", int(validated(self._named).cache_gigabytes * 1e9))
+
+    def __repr__(self) -> str:
+        return f"Library({str(self.folder)!r})"

@@ -1,0 +1,7 @@
+"""Look at and judge what a library holds."""
+
+from shotseek.api.base import Opened
+
+
+class Watching(Opened):
+    pass

@@ -1,0 +1,5 @@
+"""The train command."""
+
+
+def train() -> None:
+    """Fine-tune."""

@@ -1,0 +1,1 @@
+"""Hits in; clips, tables and editing timelines out."""

@@ -1,0 +1,1 @@
+"""Answer questions from retrieved evidence, localize frames, and find moments."""

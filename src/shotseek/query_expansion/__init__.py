@@ -1,0 +1,1 @@
+"""A query in; filtered paraphrases and images out."""

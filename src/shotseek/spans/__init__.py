@@ -1,0 +1,1 @@
+"""Features of any time span, from remembered sub-spans."""

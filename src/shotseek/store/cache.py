@@ -1,0 +1,82 @@
+"""What is computed on demand and worth keeping, under a size limit. It is always safe to delete."""
+
+import io
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotseek.errors import LibraryError
+
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS kept (
+    shelf TEXT NOT NULL, key TEXT NOT NULL, size INTEGER NOT NULL, used REAL NOT NULL, value BLOB NOT NULL,
+    UNIQUE (shelf, key)
+);
+CREATE INDEX IF NOT EXISTS kept_by_use ON kept (used, size);
+"""
+_FRESH_SECONDS = 60  # a value that was used more lately is not marked again, which spares a write
+
+
+class Cache:
+    """Arrays by shelf and key. A shelf names the footage, model and settings behind its values.
+
+    Text is kept as an array of text. Any thread or process may use the cache.
+    """
+
+    def __init__(self, file: Path, limit_bytes: int) -> None:
+        self._file, self._limit_bytes = file, limit_bytes
+
+    def keys(self, shelf: str) -> list[str]:
+        with self._connect() as connection:
+            return [key for (key,) in connection.execute("SELECT key FROM kept WHERE shelf = ?", (shelf,))]
+
+    def get(self, shelf: str, keys: Iterable[str]) -> dict[str, NDArray[Any]]:
+        """The values of those keys that are kept."""
+        found, now = {}, time.time()
+        with self._connect() as connection:
+            stale = []
+            for key in keys:
+                query = "SELECT rowid, used, value FROM kept WHERE shelf = ? AND key = ?"
+                for row, used, value in connection.execute(query, (shelf, key)).fetchall():
+                    found[key] = np.load(io.BytesIO(value))
+                    stale += [(now, row)] * (now - used > _FRESH_SECONDS)
+            if stale:
+                connection.executemany("UPDATE kept SET used = ? WHERE rowid = ?", stale)
+        return found
+
+    def put(self, shelf: str, values: Mapping[str, NDArray[Any]]) -> None:
+        """Keep these, and drop what was used longest ago until all fits."""
+        with self._connect() as connection:
+            for key, value in values.items():
+                np.save(saved := io.BytesIO(), value, allow_pickle=False)
+                row = shelf, key, saved.tell(), time.time(), saved.getbuffer()
+                connection.execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?, ?)", row)
+            (excess,) = connection.execute(
+                "SELECT total(size) - ? FROM kept", (self._limit_bytes,)
+            ).fetchone()
+            if excess > 0:
+                connection.execute(
+                    "DELETE FROM kept WHERE rowid IN (SELECT rowid FROM (SELECT rowid, "
+                    "sum(size) OVER (ORDER BY used, rowid) - size AS older FROM kept) WHERE older < ?)",
+                    (excess,),
+                )
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self._file, timeout=120)) as connection, connection:
+                connection.executescript(_SCHEMA)
+                yield connection
+        except sqlite3.Error as error:
+            raise LibraryError(
+                f"Cannot use the cache {self._file}: {error}. It is safe to delete."
+            ) from error
