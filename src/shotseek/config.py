@@ -58,10 +58,11 @@ class Settings(BaseModel):
         return Sampling(self.frame_seconds, self.frame_every or None)
 
 
-MACHINE_SETTINGS = frozenset(
-    {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
+UNREMEMBERED = frozenset(
+    {"answerer", "localizer", "video_model", "fusor"}
+    | {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 )
-"""These belong to a machine, so a library does not remember them."""
+"""These belong to a query or a machine, so a library does not remember them."""
 
 
 _RECIPE_SETTINGS = {"frame_seconds", "frame_every", "object_seconds", "caption_method", "pooling", "fusion"}

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from shotseek.config import FURTHER_PASSES, MACHINE_SETTINGS, Settings, validated
+from shotseek.config import FURTHER_PASSES, UNREMEMBERED, Settings, validated
 from shotseek.errors import LibraryError, UsageError
 from shotseek.indexing.cutting import is_master
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
@@ -75,7 +75,7 @@ def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) 
     }
     new = [step.describe() for step in passes if step.name not in stored]
     new += [describe_text(name, embedder) for name, embedder in embedders.items() if name not in stored]
-    writer.remember(settings.model_dump(mode="json", exclude=set(MACHINE_SETTINGS)), new)
+    writer.remember(settings.model_dump(mode="json", exclude=set(UNREMEMBERED)), new)
     return Recipe(passes, embedders)
 
 
