@@ -1,0 +1,56 @@
+"""Fine-tune a model."""
+
+from typing import Any
+
+from shotseek.api.arguments import Paths, absolute, list_footage, no_progress
+from shotseek.config import Settings, gather, validated
+from shotseek.errors import UsageError, require_extra
+from shotseek.files import PathLike
+from shotseek.models.checkpoint import full_spec, resolve
+from shotseek.models.model import choose_device
+from shotseek.records import Progress
+from shotseek.training.recipe import Job
+from shotseek.training.report import TrainingReport
+
+RECIPES = ("captioner", "answerer", "localizer", "atp", "encoder", "fusor")
+
+
+def train(
+    recipe: str,
+    paths: Paths = (),
+    *,
+    output: PathLike,
+    labels: PathLike | None = None,
+    manifest: PathLike | None = None,
+    preset: str | None = None,
+    config: PathLike | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> TrainingReport:
+    """Train into the folder `output`, which the report's `spec` then names. The same call resumes.
+
+    `options` are the recipe's, which override its `preset`, and settings, which override the file `config`.
+    """
+    if recipe not in RECIPES:
+        raise UsageError(f"There is no recipe {recipe!r}. Choose from {', '.join(RECIPES)}.")
+    require_extra("train", "accelerate", "peft")
+    listing, ids = list_footage(paths, manifest)
+    from shotseek.indexing.captioning import name_videos
+    from shotseek.training.runner import choose_options, recipe_type, run_training
+
+    kind = recipe_type(recipe)
+    if kind.needs_labels != (labels is not None):
+        need = "needs labels. Name their file with" if kind.needs_labels else "takes no labels. Leave out"
+        raise UsageError(f"The recipe {recipe} {need} --labels.")
+    named = {name: value for name, value in options.items() if value is not None}
+    general = named.keys() & Settings.model_fields.keys() - kind.options_type.model_fields.keys()
+    settings = validated(gather(None, config, {name: named.pop(name) for name in general}))
+    chosen = choose_options(recipe, preset, named)
+    job = Job(
+        videos={video: path for path, video in name_videos(listing.files, ids).items()},
+        labels=None if labels is None else absolute(labels),
+        base=resolve(full_spec(chosen.model or kind.default_model(settings))),
+        settings=settings.model_copy(update={"device": choose_device(settings.device)}),
+        progress=progress,
+    )
+    return run_training(recipe, job, chosen, absolute(output))
