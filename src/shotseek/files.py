@@ -13,17 +13,49 @@ from shotseek.errors import FormatError
 
 PathLike = str | os.PathLike[str]
 
+LARGEST_FILE = 1_000_000_000  # bytes of text; the frame lists of V3C's features are the largest in use
+LONGEST_LINE = 100_000
+
+_SAVE_AS = 'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8".'
+
 
 def read_text(path: PathLike) -> str:
     """Return the text of a UTF-8 file, which may be gzipped, with every line ending as a newline."""
-    opener = gzip.open if Path(path).suffix == ".gz" else open
+    file = Path(path).expanduser()
+    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    data = bytearray()
     try:
-        with opener(Path(path).expanduser(), "rt", encoding="utf-8-sig") as file:
-            return file.read()
-    except UnicodeDecodeError as error:
-        raise FormatError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        size = file.stat().st_size
+        with opener(file, "rb") as stream:
+            while max(size, len(data)) <= LARGEST_FILE and (block := stream.read(1 << 20)):
+                if b"\0" in block:  # as UTF-16, workbooks and video have
+                    raise FormatError(f"{path} is not UTF-8 text. {_SAVE_AS}")
+                data += block
     except (OSError, EOFError, zlib.error) as error:
         raise FormatError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    if max(size, len(data)) > LARGEST_FILE:
+        raise FormatError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a text file. Split it.")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = len(data[: error.start + 1].splitlines())
+        raise line_error(path, line, f"this is not UTF-8 text. {_SAVE_AS}") from error
+    # Joined files keep their byte-order marks.
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")
+
+
+def numbered_lines(path: PathLike, text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, with the number that an editor shows for it."""
+    for number, line in enumerate(text.split("\n"), start=1):
+        if len(line) > LONGEST_LINE:
+            problem = f"this line is over the limit of {LONGEST_LINE:,} characters. Put one record on a line."
+            raise line_error(path, number, problem)
+        if line.strip():
+            yield number, line
+
+
+def line_error(path: PathLike, number: int, problem: str) -> FormatError:
+    return FormatError(f"{path}, line {number}: {problem}")
 
 
 @contextmanager

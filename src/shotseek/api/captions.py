@@ -10,7 +10,7 @@ from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.text_embedder import TextEmbedder
-from shotseek.records import Progress, Unit
+from shotseek.records import Floats, Progress, Unit
 from shotseek.runs.caption_evaluation import Captions
 from shotseek.runs.caption_evaluation import evaluate_captions as _evaluate_captions
 from shotseek.runs.caption_journal import write_captions
@@ -86,6 +86,10 @@ def evaluate_captions(
     **settings: Any,
 ) -> dict[str, float]:
     """BLEU, ROUGE-L, CIDEr and CIDEr-D. `embedding` adds a cosine, and `coco` adds METEOR and SPICE."""
-    chosen = validated(gather(None, None, settings))
-    embed = TextEmbedder(resolve(full_spec(chosen.text_embedder)), chosen).embed_texts if embedding else None
+    embed = sentence_embedder(embedding, settings)
     return _evaluate_captions(captions, references, tokenised=tokenised, embed=embed, coco=coco)
+
+
+def sentence_embedder(wanted: bool, settings: Mapping[str, Any]) -> Callable[[list[str]], Floats] | None:
+    chosen = validated(gather(None, None, settings))
+    return TextEmbedder(resolve(full_spec(chosen.text_embedder)), chosen).embed_texts if wanted else None

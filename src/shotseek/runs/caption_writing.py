@@ -1,8 +1,6 @@
 """Lay captions out as JSON Lines, CSV, subtitles or a TRECVID video-to-text run."""
 
-import csv
 import html
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +12,7 @@ from shotseek.errors import FormatError, UsageError
 from shotseek.records import Unit
 from shotseek.runs.captions import Caption
 from shotseek.runs.submission import is_word
+from shotseek.runs.tables import table_text
 from shotseek.runs.topics import name_some
 
 CaptionFormat = Literal["jsonl", "csv", "webvtt", "srt", "trecvid"]
@@ -28,8 +27,6 @@ _SUFFIXES: dict[str, CaptionFormat] = {
     ".srt": "srt",
     ".txt": "trecvid",
 }
-# A cell that only looks guarded is guarded too, so that removing one apostrophe always restores it.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 _SRT_MARKUP = re.compile(r"[<{\\]|--(?=>)")
 _WORD_JOINER = "\u2060"
 
@@ -81,7 +78,9 @@ class CaptionFile:
                 lines = (json.dumps(vars(row), default=str, ensure_ascii=False) for row in rows)
                 text = "".join(f"{line}\n" for line in lines)
             case "csv":
-                text = _table(rows)
+                text = table_text(
+                    [field.name for field in fields(Caption)], (vars(row).values() for row in rows)
+                )
             case "webvtt" | "srt":
                 text = "".join(self._subtitles(rows))
             case "trecvid":
@@ -128,25 +127,8 @@ def format_of(path: Path) -> CaptionFormat:
     return _SUFFIXES[suffix]
 
 
-def unguarded(cell: str) -> str:
-    """Undo the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
-
-
 def _choices() -> str:
     return ", ".join(f"{format} ({suffix})" for suffix, format in _SUFFIXES.items())
-
-
-def _table(rows: Sequence[Caption]) -> str:
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(field.name for field in fields(Caption))
-    writer.writerows(map(_guarded, vars(row).values()) for row in rows)
-    return table.getvalue()
-
-
-def _guarded(value: object) -> object:
-    return f"'{value}" if isinstance(value, str | Path) and _FORMULA.match(str(value)) else value
 
 
 def _has_text(row: Caption) -> bool:

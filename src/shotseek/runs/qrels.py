@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
-from shotseek.files import PathLike, read_text
-from shotseek.runs.lines import line_error, numbered_lines
+from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.metrics import Pool
 from shotseek.runs.topics import match_topics, name_some
 
@@ -18,7 +17,7 @@ _SHOT_ID = re.compile(r"shot(.+)_\d+")
 _DEEP_POOL = 200
 _MANY_OUTSIDE = 0.25
 
-_Judgments = dict[str, tuple[str, int]]
+Judgments = dict[str, tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,11 @@ class Qrels:
 
 def read_qrels(*paths: PathLike) -> Qrels:
     """Read four-column or stratified five-column qrels. Several files, such as one a year, are merged."""
-    topics: dict[str, _Judgments] = {}
+    topics: dict[str, Judgments] = {}
     judged_videos: dict[str, frozenset[str]] = {}
     stratified = False
     for path in paths:
-        judged, columns = _read_file(path)
+        judged, columns = read_judgments(path)
         stratified |= columns == 5
         for topic, judgments in judged.items():
             # Each sample has its own strata and rates, so two of one topic cannot be added together.
@@ -81,11 +80,11 @@ def read_qrels(*paths: PathLike) -> Qrels:
     return Qrels({topic: Pool(judgments) for topic, judgments in topics.items()}, stratified, judged_videos)
 
 
-def _read_file(path: PathLike) -> tuple[dict[str, _Judgments], int]:
+def read_judgments(path: PathLike) -> tuple[dict[str, Judgments], int]:
     """Return the judgments of each topic, and the number of columns."""
-    topics: dict[str, _Judgments] = {}
+    topics: dict[str, Judgments] = {}
     layouts = _LAYOUTS
-    for number, line in numbered_lines(read_text(path)):
+    for number, line in numbered_lines(path, read_text(path)):
         fields = line.split()
         if len(fields) not in layouts:
             expected = " or ".join(map(repr, layouts.values()))

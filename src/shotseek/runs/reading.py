@@ -8,8 +8,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from shotseek.errors import FormatError, ShotseekWarning
-from shotseek.files import PathLike, read_text
-from shotseek.runs.lines import line_error, numbered_lines
+from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.topics import name_some
 
@@ -66,7 +65,7 @@ def parse_run(path: PathLike) -> RunFile:
 
 def _parse_columns(path: PathLike, text: str) -> RunFile:
     topics: dict[str, Listing] = {}
-    for number, line in numbered_lines(text):
+    for number, line in numbered_lines(path, text):
         fields = line.split()
         if len(fields) != 6:
             problem = f"expected 'topic Q0 shot rank score tag', apart by spaces, but found {line[:60]!r}."

@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from shotseek.errors import FormatError
-from shotseek.files import PathLike, read_text
-from shotseek.runs.lines import line_error, numbered_lines
+from shotseek.files import PathLike, line_error, numbered_lines, read_text
 
 NIST_PREFIX = "1"  # topic 731 is 1731 in NIST's qrels and six-column runs
 
@@ -23,8 +22,8 @@ _TOPIC = re.compile(
 def read_topics(path: PathLike) -> dict[str, str]:
     """Return the query of each topic id, in the file's order."""
     topics: dict[str, str] = {}
-    for number, line in numbered_lines(read_text(path)):
-        match = _TOPIC.match(line)
+    for number, line in numbered_lines(path, read_text(path)):
+        match = _TOPIC.match(line.strip())
         if not match:
             problem = f"{line.split()[0]!r} is not a topic id. Write each line like '701 a man with a beard'."
             raise line_error(path, number, problem)
