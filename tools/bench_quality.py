@@ -15,8 +15,8 @@ import numpy as np
 from timing import SHARED
 
 import shotseek
+from shotseek.avs.query import Query
 from shotseek.avs.ranking import Fusion
-from shotseek.avs.source import Query
 from shotseek.english import plural
 from shotseek.fusion.topic_scores import TopicScores
 from shotseek.fusion.tuning import tune
@@ -55,7 +55,7 @@ def clips(library: shotseek.Library) -> None:
         print("tuned:", weights)
         return weights
 
-    encoders = [name for name in scans if search.passes[name].kind == "vectors"]
+    encoders = [name for name in scans if search.offers[name].info.kind == "vectors"]
     systems = {name: {name: 1.0} for name in scans} | {
         "untuned fusion": None,
         "tuned, without further encoders": tuned([name for name in scans if name not in encoders[1:]]),

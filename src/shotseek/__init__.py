@@ -14,16 +14,19 @@ if TYPE_CHECKING:
     from shotseek.api.runs import evaluate as evaluate
     from shotseek.api.runs import fuse as fuse
     from shotseek.api.runs import tune_runs as tune_runs
+    from shotseek.api.training import train as train
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
     from shotseek.errors import UsageError as UsageError
     from shotseek.fusion.weights import Weights as Weights
+    from shotseek.query_expansion.shelf import Expansion as Expansion
     from shotseek.records import Hit as Hit
     from shotseek.records import Shot as Shot
     from shotseek.runs.caption_writing import RunHeader as RunHeader
     from shotseek.runs.captions import Caption as Caption
     from shotseek.runs.evaluation import compare as compare
     from shotseek.runs.submission import Submission as Submission
+    from shotseek.training.report import TrainingReport as TrainingReport
 
 _HOMES = {
     "caption": "api.captions",
@@ -43,6 +46,9 @@ _HOMES = {
     "Caption": "runs.captions",
     "compare": "runs.evaluation",
     "Submission": "runs.submission",
+    "train": "api.training",
+    "TrainingReport": "training.report",
+    "Expansion": "query_expansion.shelf",
 }
 
 

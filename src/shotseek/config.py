@@ -41,6 +41,14 @@ class Settings(BaseModel):
     pooling: Pooling = "weighted"
     fusion: Method = "minmax"
 
+    paraphraser: str = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    paraphrase_rounds: int = Field(10, ge=1, le=100)
+    image_generators: tuple[str, ...] = Field(("hf:stabilityai/sd-turbo",), min_length=1)
+    images: int = Field(20, ge=1, le=1000)
+    image_steps: int = Field(0, ge=0, le=1000)
+    seed: int = Field(0, ge=0, lt=2**32)
+    expansions: str = ""
+
     answerer: str = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
     localizer: str = ""
     video_model: str = ""
@@ -59,7 +67,8 @@ class Settings(BaseModel):
 
 
 UNREMEMBERED = frozenset(
-    {"answerer", "localizer", "video_model", "fusor"}
+    {"paraphraser", "paraphrase_rounds", "image_generators", "images", "image_steps", "seed", "expansions"}
+    | {"answerer", "localizer", "video_model", "fusor"}
     | {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 )
 """These belong to a query or a machine, so a library does not remember them."""
@@ -106,6 +115,6 @@ def _read(path: PathLike) -> dict[str, Any]:
 
 def _plain(name: str, value: object) -> object:
     """A path as text, and one spec or pass as a list of one."""
-    if isinstance(value, str) and name in ("encoders", "captioners", "passes"):
+    if isinstance(value, str) and name in ("encoders", "captioners", "passes", "image_generators"):
         return [value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -22,6 +22,9 @@ Unit = Literal["shot", "video"]
 Method = Literal["minmax", "rrf"]
 """How sources are put on one scale: by their range, or by reciprocal rank."""
 
+Expand = Literal["text", "image", "feedback"]
+"""What a query is expanded by: paraphrases, generated pictures, or the library's own best frames."""
+
 Pooling = Literal["weighted", "best", "mean"]
 """How the frames of a shot or a video make one score."""
 
@@ -192,6 +195,9 @@ class Hit:
     raw: dict[str, float]
     text: str | None  # the speech, caption or sound that matched
     later_times: tuple[float, ...]  # at which a quoted phrase is spoken again in this shot or video
+    then_shot_id: str | None = None  # where the part that follows is
+    then_time: float | None = None
+    duplicates: tuple[str, ...] = ()  # the shots that were folded into this one
 
 
 @dataclass(frozen=True)

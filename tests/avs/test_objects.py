@@ -3,8 +3,8 @@ import pytest
 
 from shotseek.avs.mentions import Vocabulary
 from shotseek.avs.object_source import ObjectSource
+from shotseek.avs.query import Query
 from shotseek.avs.scope import Scope
-from shotseek.avs.source import Query
 from shotseek.records import Output
 from shotseek.store.catalogue import Video
 from shotseek.store.writer import Update

@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, get_args
 
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.weights import Weights, read_weights
 from shotseek.indexing.ids import read_manifest
 from shotseek.media.listing import Listing, list_media
+from shotseek.records import Expand
 from shotseek.runs.topics import read_topics
 
 Paths = PathLike | Iterable[PathLike]
 """One path or several."""
+
+Texts = str | Iterable[str]
 
 WeightsLike = Weights | Mapping[str, float] | PathLike
 
@@ -60,6 +64,18 @@ def spare(output: PathLike | None, *inputs: object) -> None:
                 raise UsageError(
                     f"Writing {output} would overwrite {path}, one of the inputs. Name another output."
                 )
+
+
+def as_texts(texts: Texts | None) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts or ())
+
+
+def as_expand(expand: Texts | None) -> tuple[Expand, ...]:
+    """A list of names, or one text with commas between them."""
+    names: Any = [name for text in as_texts(expand) for name in str(text).replace(",", " ").split()]
+    if unknown := [name for name in names if name not in get_args(Expand)]:
+        raise UsageError(f"A query is expanded by {', '.join(get_args(Expand))}, not by {unknown[0]!r}.")
+    return tuple(dict.fromkeys(names))
 
 
 def as_topics(topics: Paths | Mapping[str, str]) -> dict[str, str]:

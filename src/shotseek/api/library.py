@@ -4,11 +4,10 @@ from shotseek.api.asking import Asking
 from shotseek.api.exporting import Exporting
 from shotseek.api.keeping import Keeping
 from shotseek.api.searching import Searching
-from shotseek.api.spans import Spanning
 from shotseek.api.watching import Watching
 
 
-class Library(Keeping, Searching, Asking, Spanning, Watching, Exporting):
+class Library(Keeping, Searching, Asking, Watching, Exporting):
     """A folder of indexed video. Any thread may search it, and each call sees the latest commit.
 
     `settings` (docs/settings.md) override the `config` file, which overrides the `preset`, which overrides

@@ -1,25 +1,31 @@
 """Search a library, for one query or for a file of topics."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from shotseek.api.arguments import (
     Paths,
+    Texts,
     WeightsLike,
     absolute,
+    as_expand,
     as_folders,
+    as_texts,
     as_topics,
     as_weights,
     several,
     spare,
 )
-from shotseek.api.base import Opened
 from shotseek.api.runs import save_tuning
-from shotseek.avs.source import Query
+from shotseek.api.spans import Spanning
+from shotseek.avs.examples import example
+from shotseek.avs.query import Example, Query
+from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.tuning import Tuning, tune
+from shotseek.query_expansion.shelf import Expansion
 from shotseek.records import (
     Hit,
     Pixels,
@@ -29,29 +35,74 @@ from shotseek.runs.qrels import read_qrels
 from shotseek.runs.run import DEPTH, Run
 from shotseek.runs.submission import Submission
 from shotseek.runs.writing import RunFormat
+from shotseek.store.inventory import find_videos
 
 
-class Searching(Opened):
+class Searching(Spanning):
     def search(
         self,
         text: str = "",
         *,
         image: PathLike | Pixels | None = None,
+        like: Texts = (),
+        avoid: Texts = (),
+        then: str = "",
+        good: Texts = (),
+        bad: Texts = (),
+        fold: bool = False,
+        expand: Texts | None = None,
         k: int = 10,
         by: Unit = "shot",
         within: Paths = (),
         weights: WeightsLike | None = None,
     ) -> list[Hit]:
-        """The `k` best shots or videos for words, a picture (a file or an RGB array), or both."""
-        if isinstance(image, str | os.PathLike):
-            from shotseek.media.pictures import read_image
+        """The `k` best shots or videos for words, a picture (a file or an RGB array), examples, or all.
 
-            image = read_image(absolute(image))
-        query = Query(text or "", None if image is None else np.asarray(image))
+        `like`, `good` and `bad` take shot ids, video ids and spans such as "VIDEO@12-15.5". `avoid` says what
+        should not be seen, and `then` what must follow in the same video. `fold` gathers near duplicates
+        under the best of them. `expand` is any of "text", "image" and "feedback".
+        """
+        query = self._query(text, image, like, avoid, good, bad)
+        second = Query(then, avoid=query.avoid) if then and str(then).strip() else None
         search = self._searcher.prepare(
-            by, as_folders(within), as_weights(weights), partial=True, image=image is not None
+            "shot" if second and by == "video" else by,
+            as_folders(within),
+            as_weights(weights),
+            partial=True,
+            image=query.is_visual,
+            expand=as_expand(expand),
         )
-        return search.hits(query, k)
+        return search.hits(query, k, then=second, by=by, fold=fold)
+
+    def curve(
+        self,
+        video: PathLike,
+        text: str = "",
+        *,
+        image: PathLike | Pixels | None = None,
+        like: Texts = (),
+        avoid: Texts = (),
+        good: Texts = (),
+        bad: Texts = (),
+    ) -> list[tuple[float, float]]:
+        """The time of each stored frame of a video, and its cosine with a query."""
+        query = self._query(text, image, like, avoid, good, bad)
+        search = self._searcher.prepare("shot", (), None, partial=True, image=query.is_visual)
+        return search.curve(query, find_videos(search.scope.snapshot.videos, video)[0])
+
+    def expand(
+        self, topics: Paths | Mapping[str, str], kinds: Texts = "text"
+    ) -> Iterator[tuple[str, Expansion]]:
+        """Make the "text" or "image" expansions that are missing, and yield each with its topic's id.
+
+        There need be no library.
+        """
+        wanted = as_expand(kinds)
+        if not wanted or "feedback" in wanted:
+            raise UsageError("Only text and image expansions are made ahead. Name one, or both.")
+        queries = {topic: Query(text).text for topic, text in as_topics(topics).items()}
+        expander = self._searcher.expander
+        return ((topic, expander.expansion(kind, text)) for topic, text in queries.items() for kind in wanted)
 
     def run(
         self,
@@ -64,6 +115,7 @@ class Searching(Opened):
         by: Unit = "shot",
         within: Paths = (),
         weights: WeightsLike | None = None,
+        expand: Texts | None = None,
         allow_partial: bool = False,
     ) -> Run:
         """Search for every topic. With `output`, write the run there, and how it was made beside it."""
@@ -73,11 +125,17 @@ class Searching(Opened):
         topics = topics if isinstance(topics, Mapping) else several(topics)
         spare(output, topics, weights)
         texts = as_topics(topics)
-        search = self._searcher.prepare(by, as_folders(within), as_weights(weights), partial=allow_partial)
+        search = self._searcher.prepare(
+            by, as_folders(within), as_weights(weights), partial=allow_partial, expand=as_expand(expand)
+        )
         run = make_run(search, texts, k)
         if output is not None:
             write_with_sidecar(
-                run, output, format, submission, {"k": k, **describe_search(search), "topics": texts}
+                run,
+                output,
+                format,
+                submission,
+                {"k": k, **describe_search(search, texts, self._searcher.expander)},
             )
         return run
 
@@ -90,6 +148,7 @@ class Searching(Opened):
         step: float = 0.1,
         by: Unit | None = None,
         within: Paths = (),
+        expand: Texts | None = None,
         allow_partial: bool = False,
     ) -> Tuning:
         """Choose the sources' weights by forward selection. `by` defaults to what the qrels judge."""
@@ -104,7 +163,25 @@ class Searching(Opened):
             if any(name in videos for pool in judged.pools.values() for name in pool.kinds)
             else "shot"
         )
-        search = self._searcher.prepare(by, as_folders(within), None, partial=allow_partial, tuning=True)
-        tuning = tune(topic_scores(search, texts), judged, step=step)
+        search = self._searcher.prepare(
+            by, as_folders(within), None, partial=allow_partial, expand=as_expand(expand), tuning=True
+        )
+        tuning = tune(topic_scores(search, texts, self._searcher.expander), judged, step=step)
         save_tuning(tuning, tuned_weights(search, tuning.weights), output)
         return tuning
+
+    def _query(
+        self, text: str, image: PathLike | Pixels | None, like: Texts, avoid: Texts, good: Texts, bad: Texts
+    ) -> Query:
+        if isinstance(image, str | os.PathLike):
+            from shotseek.media.pictures import read_image
+
+            image = read_image(absolute(image))
+
+        def examples(names: Texts) -> tuple[Example, ...]:
+            listed = as_texts(names)
+            snapshot = self._searcher.snapshot() if listed else None
+            return tuple(example(name, snapshot, self._span_vector) for name in listed if snapshot)
+
+        pixels = None if image is None else np.asarray(image)
+        return Query(text or "", pixels, examples(like), as_texts(avoid), examples(good), examples(bad))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotseek.avs.mentions import Mention, Vocabulary
+from shotseek.avs.query import Query
 from shotseek.avs.scope import Scope
-from shotseek.avs.source import Moment, Query, Scores
+from shotseek.avs.source import Moment, Scores
 from shotseek.records import Floats
 
 # An encoder already knows what things are in a picture, but it counts badly.

@@ -31,5 +31,9 @@ def pool(frames: Floats, queries: Floats, pooling: Pooling) -> Floats:
     return (weights * cosines).sum(axis=1) / _safe(np.sqrt(np.abs(squares)))
 
 
+def unit(vector: Floats) -> Floats:
+    return vector / _safe(np.linalg.norm(vector, axis=-1, keepdims=True))
+
+
 def _safe(lengths: Floats) -> Floats:
     return np.maximum(lengths, np.float32(1e-6))

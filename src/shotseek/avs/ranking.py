@@ -1,11 +1,12 @@
 """Fuse the sources' answers to one query, and find the best rows exactly."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 
 import numpy as np
 
-from shotseek.avs.source import Scores
-from shotseek.fusion.combine import min_max, reciprocal_ranks, top_rows, weighted_sum
+from shotseek.avs.source import Moment, Scores
+from shotseek.fusion.combine import min_max, reciprocal_ranks, spread_rows, top_rows, weighted_sum
 from shotseek.records import Floats, Indices, Method
 
 _RRF_DEPTH = 1000
@@ -14,6 +15,7 @@ _BLOCK_ROWS = 65_536  # fused at once, in the processor's cache
 _LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
 _AGREEMENT_ROWS = 400
 _AGREEMENT_POWER = 3
+_HEARD_SHARE = 0.15  # of a row's score, above which the speech gives its time
 _LEAST_AGREEMENT = 0.1  # not 0, as a source may have rows that the first lacks
 
 
@@ -36,8 +38,9 @@ class Fusion:
                 self.weights[name] = 2 * sum(self.weights.values()) / self._scales[name].top or 1
         self.weights = {name: weight for name, weight in self.weights.items() if weight} or {names[0]: 1}
 
-    def best(self, k: int) -> tuple[Indices, Floats]:
-        """The `k` best of the rows that some source has seen, and their scores."""
+    @cached_property
+    def ceiling(self) -> Floats:
+        """What each row scores at most, or NaN where no source has seen it."""
         weights = list(self.weights.values())
         answers = [self.answers[name] for name in self.weights]
         ceiling = np.empty_like(answers[0].ceiling)
@@ -51,7 +54,32 @@ class Fusion:
             unseen = unseen[np.isnan(answer.ceiling[unseen])]
             unseen = unseen if answer.empty is None else unseen[~answer.empty[unseen]]
         ceiling[unseen] = np.nan
-        return best_rows(ceiling, lambda rows: weighted_sum(self._scaled(rows), weights), k)
+        return ceiling
+
+    def exact(self, rows: Indices) -> Floats:
+        return weighted_sum(self._scaled(rows), list(self.weights.values()))
+
+    def best(self, k: int) -> tuple[Indices, Floats]:
+        """The `k` best of the rows that some source has seen, and their scores."""
+        return best_rows(self.ceiling, self.exact, k)
+
+    def moments(self, row: int, shares: Mapping[str, float] | None = None) -> list[Moment]:
+        """Where the sources found their match in a row, from the one whose share mattered most."""
+        if shares is None:
+            rows = np.array([row])
+            shares = {name: float(share[0]) for name, share in self.shares(rows, self.exact(rows)).items()}
+        heard = _HEARD_SHARE * sum(shares.values())
+
+        def importance(name: str) -> tuple[bool, bool, float, float]:
+            answer, share = self.answers[name], shares.get(name, 0)
+            # A spoken word has its own second, while the frames of a shot look much alike.
+            is_heard = name.startswith("speech:") and share > heard
+            # The weight decides where shares cannot, as in a library of one long shot.
+            weight = 0.5 if answer.weight is None or answer.part_of else answer.weight
+            return answer.decisive, is_heard, share, weight
+
+        names = sorted(self.answers, key=importance, reverse=True)
+        return [moment for name in names if (moment := self.answers[name].moment(row))]
 
     def shares(self, rows: Indices, scores: Floats) -> dict[str, Floats]:
         """What each source adds to the rows' scores. For a row that it has not seen, the others stand in."""
@@ -135,16 +163,13 @@ def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
     """
     (leader, first), *others = answers.items()
     weights = {leader: 1.0}
-    if not others:
-        return weights
-    rows = np.unique(np.linspace(0, len(first.ceiling) - 1, _AGREEMENT_ROWS).astype(np.intp))
-    lead = first.exact(rows)
+    rows = spread_rows(len(first.ceiling), _AGREEMENT_ROWS)
+    lead = cache(lambda: first.exact(rows))
     for name, answer in others:
-        weights[name] = (
-            answer.weight
-            if answer.weight is not None
-            else _agreement(lead, answer.exact(rows)) ** _AGREEMENT_POWER
-        )
+        if answer.weight is None:
+            weights[name] = _agreement(lead(), answer.exact(rows)) ** _AGREEMENT_POWER
+        else:
+            weights[name] = answer.weight * weights.get(answer.part_of, 1)
     return weights
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
-from shotseek.avs.encoder_source import EncoderSource
+from shotseek.avs.encoder_source import EncoderSource, Scanner
 from shotseek.avs.object_source import ObjectSource
 from shotseek.avs.scope import Scope
 from shotseek.avs.source import Source
@@ -15,11 +15,15 @@ from shotseek.models.checkpoint import resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
 from shotseek.models.text_embedder import TextEmbedder
-from shotseek.records import PassInfo
+from shotseek.query_expansion.expander import Expander
+from shotseek.records import Expand, PassInfo
 from shotseek.store.catalogue import Video
 
 QUOTE = "speech:quote"
 """Part of the query language, so it is in every search, whatever the weights."""
+
+EXPANSIONS: dict[Expand, str] = {"text": "paraphrases", "image": "images", "feedback": "feedback"}
+"""What follows an encoder's name in the name of each expansion's source."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,12 @@ class Offer:
     unfinished: list[Video]
     by_default: bool
     reads_text: bool
+    expand: Expand | None = None
+    recipe: str = ""  # of the expansions that it reads
+
+    @property
+    def revision(self) -> str:
+        return f"{self.info.revision} {self.recipe}".strip()
 
 
 class Models:
@@ -41,12 +51,16 @@ class Models:
         self.text_embedder = cache(lambda spec, revision: TextEmbedder(resolve(spec, revision), settings))
 
 
-def offers(scope: Scope, settings: Settings, models: Models) -> dict[str, Offer]:
+def offers(scope: Scope, settings: Settings, models: Models, expander: Expander) -> dict[str, Offer]:
     """Encoders come first, oldest first, since the first source leads an untuned fusion."""
 
-    def encoder(info: PassInfo) -> Source:
+    @cache
+    def scanner(info: PassInfo) -> Scanner:
         index = VectorIndex(scope, info.name, settings.pooling)
-        return EncoderSource(index, models.encoder(info.spec, info.revision), Card.from_json(info.card))
+        return Scanner(index, models.encoder(info.spec, info.revision), Card.from_json(info.card), expander)
+
+    def encoder(info: PassInfo, kind: Expand | None = None) -> Source:
+        return EncoderSource(scanner(info), kind)
 
     def meaning(kind: str, info: PassInfo) -> Source:
         return MeaningSource(scope, kind, models.text_embedder(info.spec, info.revision))
@@ -70,4 +84,15 @@ def offers(scope: Scope, settings: Settings, models: Models) -> dict[str, Offer]
             name: Offer(info, cache(make), unfinished, UNTUNED_WEIGHTS.get(name) != 0, reads_text)
             for name, make in makers.items()
         }
+        for expand, suffix in EXPANSIONS.items() if info.kind == "vectors" else ():
+            if reads_text or expand != "text":
+                found[f"{info.name}:{suffix}"] = Offer(
+                    info,
+                    partial(encoder, info, expand),
+                    unfinished,
+                    by_default=False,
+                    reads_text=reads_text or expand == "image",
+                    expand=expand,
+                    recipe="" if expand == "feedback" else expander.recipe(expand),
+                )
     return found

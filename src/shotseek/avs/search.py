@@ -1,35 +1,30 @@
 """One search: queries in, ranked rows or hits out."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from shotseek.avs.encoder_source import EncoderSource, Scanner, scan_together
+from shotseek.avs.hits import folded, pair_hits, row_hits
+from shotseek.avs.query import Query
 from shotseek.avs.ranking import Fusion
-from shotseek.avs.registry import QUOTE
+from shotseek.avs.registry import QUOTE, Offer
 from shotseek.avs.scope import Scope
-from shotseek.avs.source import Moment, Query, Scores, Source
+from shotseek.avs.sequence import Sequences
+from shotseek.avs.source import Scores, Source
 from shotseek.avs.text_sources import quotes, warn_unspoken
 from shotseek.config import Settings
 from shotseek.errors import UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.machine import in_parallel
-from shotseek.records import Floats, Hit, Indices, PassInfo, known
+from shotseek.records import Floats, Hit, Indices, Unit, known
+from shotseek.store.catalogue import Video
 
-_HEARD_SHARE = 0.15  # of a hit's score, above which the speech gives its time
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """The best rows for one query. `fusion` is None if no source had anything to say."""
-
-    rows: Indices
-    scores: Floats
-    fusion: Fusion | None
+_MOST_FOLDED = 5000  # hits beyond the k-th that are looked at to fill the places of folded ones
 
 
 @dataclass(frozen=True)
@@ -38,83 +33,88 @@ class Search:
 
     scope: Scope
     sources: Mapping[str, Source]
-    passes: Mapping[str, PassInfo]  # behind each source
+    offers: Mapping[str, Offer]  # behind each source
     settings: Settings
     weights: Weights | None
 
-    def rank(self, queries: Sequence[Query], k: int) -> Iterator[Ranked]:
-        if k < 1:
-            raise UsageError(f"k must be 1 or more, not {k}.")
-        method = self.weights.method if self.weights else self.settings.fusion
+    def rank(self, queries: Sequence[Query], k: int) -> Iterator[tuple[Indices, Floats]]:
+        """The best rows for each query, and their scores."""
+        _check_depth(k)
 
-        def rank_one(answers: Mapping[str, Scores]) -> Ranked:
-            if not answers:
-                return Ranked(np.empty(0, np.intp), np.empty(0, np.float32), None)
-            fusion = Fusion(answers, self.weights.weights if self.weights else None, method)
-            return Ranked(*fusion.best(k), fusion)
+        def rank_one(answers: Mapping[str, Scores]) -> tuple[Indices, Floats]:
+            return self._fuse(answers).best(k) if answers else (np.empty(0, np.intp), np.empty(0, np.float32))
 
         for batch in self.batches(queries):
-            scans = {name: source.scan(batch) for name, source in self.sources.items()}
-            answers = [
-                {name: answer for name, scan in scans.items() if (answer := scan[number])}
-                for number in range(len(batch))
-            ]
-            yield from in_parallel(rank_one, answers)
+            yield from in_parallel(rank_one, self._answers(batch))
 
     def batches(self, queries: Sequence[Any]) -> Iterator[Sequence[Any]]:
         size = min(max(_SCORE_BYTES // max(4 * self.scope.size * len(self.sources), 1), 1), 256)
         return (queries[start : start + size] for start in range(0, len(queries), size))
 
-    def hits(self, query: Query, k: int) -> list[Hit]:
-        """Unlike a run, these leave out the rows in which no source found anything."""
-        if (quoted := quotes(query.text)) and QUOTE not in self.sources:
+    def hits(
+        self, query: Query, k: int, *, then: Query | None = None, by: Unit | None = None, fold: bool = False
+    ) -> list[Hit]:
+        """Unlike a run, these leave out the rows in which no source found anything, and those marked bad.
+
+        With `then`, the scope is of shots, and `by` says what to rank.
+        """
+        _check_depth(k)
+        parts = [query, then] if then else [query]
+        if QUOTE not in self.sources and (quoted := [quote for part in parts for quote in quotes(part.text)]):
             warn_unspoken(quoted, "The library has no speech in which to look for")
-        (ranked,) = self.rank([query], k)
-        if ranked.fusion is None:
+        if query.avoid and not any(scanner.card.reads_text for scanner in self._scanners("--not")):
+            raise UsageError("--not needs an encoder that reads text, and none is in use.")
+        if query.like or query.good:
+            self._scanners("Going by a shot")
+        answers = self._answers(parts)
+        if not all(answers):
             return []
-        fusion, rows, scores = ranked.fusion, ranked.rows, ranked.scores
-        shares = {name: values.tolist() for name, values in fusion.shares(rows, scores).items()}
-        raw = {name: answer.exact(rows).tolist() for name, answer in fusion.answers.items()}
-        hits: list[Hit] = []
-        for place, row in enumerate(rows.tolist()):
-            video, shot = self.scope.locate(row)
-            moments = _moments(fusion, {name: values[place] for name, values in shares.items()}, row)
-            if not moments and not scores[place]:
-                continue
-            moment = moments[0] if moments else Moment(shot, video.shots[shot, 0], *video.shots[shot])
-            start, end = video.shots[shot] if self.scope.by == "shot" else video.shots[[0, -1], [0, 1]]
-            hits.append(
-                Hit(
-                    rank=len(hits) + 1,
-                    shot_id=video.shot_id(moment.shot),
-                    video_id=video.id,
-                    path=Path(video.path) if video.has_file else None,
-                    start=known(start),
-                    end=known(end),
-                    time=known(moment.time),
-                    match_start=known(moment.start),
-                    match_end=known(moment.end),
-                    score=float(scores[place]),
-                    sources={name: values[place] for name, values in shares.items()},
-                    raw={
-                        name: values[place] for name, values in raw.items() if not math.isnan(values[place])
-                    },
-                    text=next((each.text for each in moments if each.text), None),
-                    later_times=moment.later_times,
-                )
-            )
-        return hits
+        find = self._finder(list(map(self._fuse, answers)), by or self.scope.by)
+        bad = {each.name for each in query.bad}
+        depth = k + len(bad)
+        while True:
+            found = find(depth)
+            hits = {row: hit for row, hit in found.items() if bad.isdisjoint((hit.shot_id, hit.video_id))}
+            hits = folded(hits, self._scanners("--fold")[0].index) if fold else hits
+            if len(hits) >= k or len(found) < depth or depth >= k + _MOST_FOLDED:
+                return [replace(hit, rank=rank) for rank, hit in enumerate(hits.values(), 1)][:k]
+            depth = min(4 * depth, k + _MOST_FOLDED)
+
+    def curve(self, query: Query, video: Video) -> list[tuple[float, float]]:
+        """The time of each of a video's frames, and its cosine under the first encoder that can answer."""
+        for scanner in self._scanners("A score curve"):
+            rows = self.scope.snapshot.rows(scanner.index.name, video.id)
+            if rows and (vector := scanner.embed([query]).of(query)) is not None:
+                points = zip(map(known, rows["time"]), (rows["vector"] @ vector).tolist(), strict=True)
+                return [(time, cosine) for time, cosine in points if time is not None]
+        return []
+
+    def _answers(self, queries: Sequence[Query]) -> list[dict[str, Scores]]:
+        scans = scan_together(self.sources, queries)
+        return [
+            {name: answer for name, scan in scans.items() if (answer := scan[number])}
+            for number in range(len(queries))
+        ]
+
+    def _fuse(self, answers: Mapping[str, Scores]) -> Fusion:
+        if self.weights:
+            return Fusion(answers, self.weights.weights, self.weights.method)
+        return Fusion(answers, None, self.settings.fusion)
+
+    def _finder(self, parts: Sequence[Fusion], by: Unit) -> Callable[[int], dict[int, Hit]]:
+        """A function from a depth to that many hits by their rows, best first."""
+        if len(parts) == 1:
+            return lambda depth: row_hits(self.scope, parts[0], *parts[0].best(depth), by)
+        best = partial(Sequences(self.scope, *parts).best, by=by)
+        return lambda depth: pair_hits(self.scope, parts[0], parts[1], best(depth), by)
+
+    def _scanners(self, purpose: str) -> list[Scanner]:
+        found = [source.scanner for source in self.sources.values() if isinstance(source, EncoderSource)]
+        if not found:
+            raise UsageError(f"{purpose} needs an encoder, and none is in use.")
+        return found
 
 
-def _moments(fusion: Fusion, shares: Mapping[str, float], row: int) -> list[Moment]:
-    """Where the sources found their match, from the one that mattered most."""
-
-    def importance(name: str) -> tuple[bool, bool, float, float]:
-        answer = fusion.answers[name]
-        # A spoken word has its own second, while the frames of a shot look much alike.
-        is_heard = name.startswith("speech:") and shares.get(name, 0) > _HEARD_SHARE * sum(shares.values())
-        # The weight decides where shares cannot, as in a library of one long shot.
-        return answer.decisive, is_heard, shares.get(name, 0), 0.5 if answer.weight is None else answer.weight
-
-    names = sorted(fusion.answers, key=importance, reverse=True)
-    return [moment for name in names if (moment := fusion.answers[name].moment(row))]
+def _check_depth(k: int) -> None:
+    if k < 1:
+        raise UsageError(f"k must be 1 or more, not {k}.")

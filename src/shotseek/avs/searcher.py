@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,13 @@ from shotseek.avs.search import Search
 from shotseek.config import Settings, validated
 from shotseek.errors import LibraryError, ShotseekWarning, UsageError
 from shotseek.fusion.weights import Weights
-from shotseek.records import Unit
+from shotseek.models.checkpoint import full_spec
+from shotseek.models.encoder import Encoder
+from shotseek.models.parts import Card
+from shotseek.query_expansion.expander import Expander
+from shotseek.records import Expand, Unit
 from shotseek.runs.topics import name_some
+from shotseek.store.catalogue import CATALOGUE
 from shotseek.store.snapshot import Snapshot, read_snapshot
 
 _ADVICE = "Finish with `shotseek index`, `remove` what is gone, narrow with --in, or add --allow-partial."
@@ -26,6 +31,7 @@ class Searcher:
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
         self.models = Models(validated(named))
+        self.expander = Expander(validated(named), self._judge)
         self._open = lru_cache(maxsize=4)(self._open_scope)
 
     def snapshot(self) -> Snapshot:
@@ -45,19 +51,26 @@ class Searcher:
         partial: bool,
         image: bool = False,
         tuning: bool = False,
+        expand: Collection[Expand] = (),
     ) -> Search:
-        """Unless `partial`, the sources must have seen every video. For `tuning`, all of them take part."""
+        """Unless `partial`, the sources must have seen every video. For `tuning`, all of them take part.
+
+        Expansions take part when they are asked for, or when the weights name them.
+        """
         with self._lock:
             self.snapshot()
             scope, settings, offered = self._open(by, folders)
-            used = {
-                name: offer
-                for name, offer in offered.items()
-                if (weights.weights.get(name) if weights else tuning or offer.by_default)
-            }
+
+            def is_used(name: str, offer: Offer) -> bool:
+                if weights:
+                    return bool(weights.weights.get(name))
+                return offer.expand in expand if offer.expand else tuning or offer.by_default
+
+            used = {name: offer for name, offer in offered.items() if is_used(name, offer)}
             gaps = _weight_gaps(weights, scope, offered) if weights else []
             if not used:
-                known = f"It has: {', '.join(offered)}." if offered else "Nothing is indexed yet."
+                plain = [name for name, offer in offered.items() if not offer.expand]
+                known = f"It has: {', '.join(plain)}." if plain else "Nothing is indexed yet."
                 raise LibraryError(" ".join([*gaps, known]))
             used = {name: offer for name, offer in used.items() if image or offer.reads_text}
             if not used:
@@ -69,15 +82,26 @@ class Searcher:
                 raise LibraryError(" ".join([*gaps, _ADVICE]))
             used |= {name: offer for name, offer in offered.items() if name == QUOTE}
             sources = {name: offer.make() for name, offer in used.items()}
+        if idle := sorted(set(expand) - {offer.expand for offer in used.values()}):
+            gaps.append(f"--expand {','.join(idle)} changes nothing, as no such source has a weight.")
         for gap in gaps:
             warnings.warn(gap, ShotseekWarning, stacklevel=3)
-        return Search(scope, sources, {name: offer.info for name, offer in used.items()}, settings, weights)
+        return Search(scope, sources, used, settings, weights)
+
+    def _judge(self) -> Encoder:
+        """The library's first encoder that reads text, or without a library the first that is named."""
+        if not (self._folder / CATALOGUE).is_file():
+            return self.models.encoder(full_spec(validated(self._named).encoders[0]), None)
+        for info in self.snapshot().passes.values():
+            if info.kind == "vectors" and Card.from_json(info.card).reads_text:
+                return self.models.encoder(info.spec, info.revision)
+        raise UsageError("Expansions are filtered by an encoder that reads text, and the library has none.")
 
     def _open_scope(self, by: Unit, folders: tuple[Path, ...]) -> tuple[Scope, Settings, dict[str, Offer]]:
         assert self._snapshot
         scope = Scope(self._snapshot, by, folders)
         settings = validated({**self._snapshot.settings, **self._named})
-        return scope, settings, offers(scope, settings, self.models)
+        return scope, settings, offers(scope, settings, self.models, self.expander)
 
 
 def _coverage_gaps(used: Iterable[Offer], total: int) -> list[str]:
@@ -94,7 +118,7 @@ def _weight_gaps(weights: Weights, scope: Scope, offered: Mapping[str, Offer]) -
     doubts = [
         f"on another revision of {name}"
         for name, revision in weights.revisions.items()
-        if name in offered and offered[name].info.revision != revision
+        if name in offered and offered[name].revision != revision
     ]
     if weights.revisions and weights.unit != scope.by:
         doubts.append(f"for ranking by {weights.unit}")

@@ -7,31 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shotseek.errors import UsageError
-from shotseek.records import Floats, Indices, Pixels, Rows
-
-MAX_QUERY_CHARACTERS = 10_000
-
-
-@dataclass(frozen=True)
-class Query:
-    """Words, a picture, or both."""
-
-    text: str = ""
-    image: Pixels | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.text, str):
-            raise UsageError(f"A query must be text, not {self.text!r}.")
-        image = self.image
-        if image is not None and (image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3):
-            raise UsageError(
-                f"An image must be uint8 of (height, width, 3), not {image.dtype} of {image.shape}."
-            )
-        if not self.text.strip() and self.image is None:
-            raise UsageError("Give something to search for: words, or an image.")
-        if len(self.text) > MAX_QUERY_CHARACTERS:
-            raise UsageError(f"A query may have {MAX_QUERY_CHARACTERS:,} characters, not {len(self.text):,}.")
+from shotseek.avs.query import Query
+from shotseek.records import Floats, Indices, Rows
 
 
 class Moment(NamedTuple):
@@ -65,6 +42,9 @@ class Scores:
     """Its rows come first, whatever the other sources say."""
     empty: NDArray[np.bool_] | None = None
     """NaN rows that were seen and held nothing, like a sound file for an encoder. They count as lowest."""
+
+    part_of: str = ""
+    """The source that this one expands, of whose weight its own `weight` is a share."""
 
     def for_tuning(self) -> Floats:
         if self.empty is None:

@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 
 from shotseek.avs.encoder_source import score_vectors
+from shotseek.avs.query import Query
 from shotseek.avs.scope import Scope
-from shotseek.avs.source import Moment, Query, Scores
+from shotseek.avs.source import Moment, Scores
 from shotseek.avs.vector_index import VectorIndex
 from shotseek.errors import ShotseekWarning
 from shotseek.models.text_embedder import TextEmbedder

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from shotseek.avs.query import Query
 from shotseek.avs.search import Search
-from shotseek.avs.source import Query
 from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
 from shotseek.fusion.topic_scores import TopicScores
 from shotseek.fusion.weights import Weights
 from shotseek.models.checkpoint import cache_folder, digest
+from shotseek.query_expansion.expander import Expander, content_key
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.topics import name_some
@@ -31,8 +32,8 @@ def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
         warnings.warn(message, ShotseekWarning, stacklevel=3)
     started = time.perf_counter()
     found = [
-        (search.scope.ids_of(ranked.rows), ranked.scores.tolist())
-        for ranked in search.rank([Query(text) for text in topics.values()], k)
+        (search.scope.ids_of(rows), scores.tolist())
+        for rows, scores in search.rank([Query(text) for text in topics.values()], k)
     ]
     seconds = (time.perf_counter() - started) / max(len(topics), 1)
     if silent := [topic for topic, (ids, _) in zip(topics, found, strict=True) if not ids]:
@@ -41,12 +42,12 @@ def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
     return Run({topic: Ranking(*hits, seconds) for topic, hits in zip(topics, found, strict=True)})
 
 
-def describe_search(search: Search) -> dict[str, Any]:
-    """Everything but the topics that decides a search's results."""
+def describe_search(search: Search, topics: Mapping[str, str], expander: Expander) -> dict[str, Any]:
+    """Everything that decides a search's results."""
     scope, snapshot = search.scope, search.scope.snapshot
     sources = {}
     for name in search.sources:
-        info = search.passes[name]
+        info = search.offers[name].info
         finished = snapshot.finished[info.name]
         sources[name] = {
             "spec": info.spec,
@@ -63,24 +64,40 @@ def describe_search(search: Search) -> dict[str, Any]:
         "ranked": scope.size,
         "sources": sources,
         "weights": asdict(search.weights) if search.weights else None,
-        "expansions": [],
+        "expansions": [
+            {"topic": topic, "recipe": expander.recipe(kind), **vars(expansion), "path": str(expansion.path)}
+            for kind in sorted(
+                {offer.expand for offer in search.offers.values() if offer.expand and offer.recipe}
+            )
+            for topic, text in topics.items()
+            for expansion in [expander.expansion(kind, text)]
+        ],
         "settings": search.settings.model_dump(mode="json"),
+        "topics": topics,
     }
 
 
 def tuned_weights(search: Search, weights: Mapping[str, float]) -> Weights:
-    revisions = {name: search.passes[name].revision for name in weights}
+    revisions = {name: search.offers[name].revision for name in weights}
     return Weights(weights, "minmax", search.scope.describe(), search.scope.by, revisions)
 
 
-def topic_scores(search: Search, topics: Mapping[str, str]) -> Iterator[TopicScores]:
+def topic_scores(search: Search, topics: Mapping[str, str], expander: Expander) -> Iterator[TopicScores]:
     """Each source's exact score for every row. They are cached, since people tune again and again."""
     folder = cache_folder() / "scores"
     keys = {name: _source_key(search, name) for name in search.sources}
+
+    def file_of(name: str, text: str) -> Path:
+        offer = search.offers[name]
+        expanded = (
+            content_key(expander.expansion(offer.expand, text)) if offer.expand and offer.recipe else ""
+        )
+        return folder / f"{digest(keys[name] + text + expanded)}.npy"
+
     for batch in search.batches(list(topics)):
         scores: dict[str, dict[str, Floats]] = {topic: {} for topic in batch}
         for name, source in search.sources.items():
-            files = {topic: folder / f"{digest(keys[name] + topics[topic])}.npy" for topic in batch}
+            files = {topic: file_of(name, topics[topic]) for topic in batch}
             missing = [topic for topic in batch if not files[topic].exists()]
             answers = source.scan([Query(topics[topic]) for topic in missing], exactly=True)
             for topic, answer in zip(missing, answers, strict=True):
@@ -96,7 +113,7 @@ def topic_scores(search: Search, topics: Mapping[str, str]) -> Iterator[TopicSco
 
 def _source_key(search: Search, name: str) -> str:
     """A segment never changes, so the places of a source's rows identify their content."""
-    scope, finished = search.scope, search.scope.snapshot.finished[search.passes[name].name]
+    scope, finished = search.scope, search.scope.snapshot.finished[search.offers[name].info.name]
     places = [(video.id, len(video.shots), finished.get(video.id)) for video in scope.videos]
     settings = search.settings
     return digest(f"{_SCORES_VERSION} {name} {scope.by} {settings.pooling} {settings.precision} {places}")

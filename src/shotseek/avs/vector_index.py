@@ -9,9 +9,11 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.avs.carpool import Carpool
 from shotseek.avs.pooling import pool
 from shotseek.avs.scope import Scope
 from shotseek.avs.source import Moment
+from shotseek.fusion.combine import spread_rows
 from shotseek.machine import in_parallel
 from shotseek.records import Floats, Indices, Pooling, Rows
 from shotseek.store.vectors import quantise
@@ -19,6 +21,7 @@ from shotseek.store.vectors import quantise
 _SIGMAS = 4  # of rounding error, by which a ceiling exceeds the scanned score
 _SCAN_FRAMES = 131_072  # at once for one query; their products stay in the processor's cache
 _BATCH_SCAN_FRAMES = 8192
+_CENTRE_ROWS = 2000
 _EXACT_FRAMES = 512  # widened to float32 at once
 
 
@@ -81,6 +84,7 @@ class VectorIndex:
         self._unseen = np.flatnonzero(self._count == 0)
         self._chunks: dict[int, list[_Chunk]] = {}  # by size
         self.frames = int(self._count.sum())
+        self.carpool = Carpool(self.ceilings)
 
     def ceilings(self, queries: Floats) -> Floats:
         """(queries, rows): what each row scores at most, from one pass over the codes."""
@@ -125,7 +129,7 @@ class VectorIndex:
     def moment(self, query: Floats, row: int) -> Moment | None:
         if not self._count[row]:
             return None
-        best = int((self._vectors(np.array([row]), self._count[row])[0] @ query).argmax())
+        best = int((self.frames_of(row) @ query).argmax())
         video, _ = self.scope.locate(row)
         first = int(self._first[row]) - self.scope.snapshot.finished[self.name][video.id].first_row
         return Moment.at(self.scope.snapshot.rows(self.name, video.id), first + best)
@@ -133,10 +137,23 @@ class VectorIndex:
     def seen(self) -> NDArray[np.bool_]:
         return self._count > 0
 
+    def frames_of(self, row: int) -> Floats:
+        return self._vectors(np.array([row]), self._count[row])[0]
+
+    @property
+    def dimensions(self) -> int:
+        return self._stretches[0].columns["vector"].shape[1]
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The mean frame, from the first frames of a sample of rows."""
+        seen = np.flatnonzero(self._count)
+        return self._vectors(seen[spread_rows(len(seen), _CENTRE_ROWS)], 1).mean(axis=(0, 1))
+
     def _vectors(self, rows: Indices, count: int) -> Floats:
         """(rows, count, dimensions), for rows of `count` frames each."""
         frames = self._first[rows, None] + np.arange(count)
-        halves: Any = np.empty((*frames.shape, self._stretches[0].columns["vector"].shape[1]), np.float16)
+        halves: Any = np.empty((*frames.shape, self.dimensions), np.float16)
         for begin, end, number in _runs(self._stretch[rows]):
             stored = self._stretches[number].columns["vector"]
             stored.take(frames[begin:end], axis=0, out=halves[begin:end], mode="clip")  # "raise" would copy

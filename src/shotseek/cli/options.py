@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
+
+import shotseek
 
 LibraryFolder = Annotated[
     Path | None,
@@ -29,11 +32,31 @@ Tagger = Annotated[str | None, Option(metavar="SPEC", help="The model for sounds
 Endpoint = Annotated[str | None, Option(metavar="URL", help="Where openai: models run.")]
 Manifest = Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")]
 
+Text = Annotated[list[str] | None, Argument(metavar="[TEXT]", help="What the picture shows.")]
+Image = Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this picture.")]
+Like = Annotated[
+    list[str] | None, Option(metavar="SHOT", help="Find what looks like a shot, a video or VIDEO@START-END.")
+]
+Avoid = Annotated[list[str] | None, Option("--not", metavar="TEXT", help="What should not be seen.")]
+Then = Annotated[str, Option(metavar="TEXT", help="What follows in the same video.")]
+Good = Annotated[list[str] | None, Option(metavar="SHOT", help="A right hit. Repeat for more.")]
+Bad = Annotated[list[str] | None, Option(metavar="SHOT", help="A wrong hit. Repeat for more.")]
+Fold = Annotated[bool, Option("--fold", help="Gather near duplicates under the best of them.")]
+
 By = Annotated[Literal["shot", "video"], Option(help="What to rank.")]
 Within = Annotated[
     list[Path] | None, Option("--in", metavar="FOLDER", help="Only the videos in this folder.")
 ]
 WeightsFile = Annotated[Path | None, Option("--weights", metavar="FILE", help="Weights from `tune`.")]
+Expand = Annotated[str | None, Option(metavar="KINDS", help="Any of text,image,feedback.")]
+Paraphraser = Annotated[str | None, Option(metavar="SPEC", help="The language model for paraphrases.")]
+Generators = Annotated[
+    list[str] | None, Option("--image-generator", metavar="SPEC", help="A diffusion model. Repeat for more.")
+]
+Expansions = Annotated[Path | None, Option(metavar="DIR", help="Where expansions are kept.")]
+Topics = Annotated[
+    list[Path], Argument(metavar="TOPICS...", help="Files with an id and a query on each line.")
+]
 Depth = Annotated[int, Option("-k", metavar="N", min=1, help="How many hits.")]
 Pooling = Annotated[Literal["weighted", "best", "mean"] | None, Option(help="How frames make one score.")]
 Fusion = Annotated[Literal["minmax", "rrf"] | None, Option(help="How sources are put on one scale.")]
@@ -53,6 +76,14 @@ Novelty = Annotated[str | None, Option(help="XML: C common, N novelty.")]
 Description = Annotated[str | None, Option(help="XML: one line on the run.")]
 Tag = Annotated[str | None, Option(help="Six columns: the last column.")]
 TopicPrefix = Annotated[str | None, Option(help="Six columns: put before each topic id. NIST's qrels use 1.")]
+
+
+def open_library(arguments: Mapping[str, Any]) -> "shotseek.Library":
+    """The library that a command's arguments name, with those of them that are settings."""
+    from shotseek.config import Settings
+
+    names = {"preset", "config", *Settings.model_fields}
+    return shotseek.Library(arguments["library"], **{name: arguments[name] for name in names & {*arguments}})
 
 
 def split(passes: str | None) -> list[str] | None:

@@ -18,9 +18,7 @@ _MOST_TOPICS_SHOWN = 100
 
 
 def run(
-    topics: Annotated[
-        list[Path], Argument(metavar="TOPICS...", help="Files with an id and a query on each line.")
-    ],
+    topics: options.Topics,
     output: options.Output,
     format: options.Format = None,
     k: options.Depth = 1000,
@@ -30,6 +28,12 @@ def run(
     pooling: options.Pooling = None,
     fusion: options.Fusion = None,
     allow_partial: options.AllowPartial = False,
+    expand: options.Expand = None,
+    paraphraser: options.Paraphraser = None,
+    image_generators: options.Generators = None,
+    expansions: options.Expansions = None,
+    endpoint: options.Endpoint = None,
+    preset: options.Preset = None,
     team: options.Team = None,
     priority: options.Priority = None,
     run_class: options.RunClass = None,
@@ -44,7 +48,7 @@ def run(
     device: options.Device = None,
 ) -> None:
     """Search for every topic, and write a run."""
-    made = shotseek.Library(library, config=config, pooling=pooling, fusion=fusion, device=device).run(
+    made = options.open_library(locals()).run(
         topics,
         output,
         format=format,
@@ -53,6 +57,7 @@ def run(
         by=by,
         within=within or (),
         weights=weights,
+        expand=expand,
         allow_partial=allow_partial,
     )
     note(f"Wrote {count(len(made.topics), 'topic')} to {output}.")
@@ -101,6 +106,12 @@ def tune(
     within: options.Within = None,
     pooling: options.Pooling = None,
     allow_partial: options.AllowPartial = False,
+    expand: options.Expand = None,
+    paraphraser: options.Paraphraser = None,
+    image_generators: options.Generators = None,
+    expansions: options.Expansions = None,
+    endpoint: options.Endpoint = None,
+    preset: options.Preset = None,
     library: options.LibraryFolder = None,
     config: options.Config = None,
     device: options.Device = None,
@@ -112,8 +123,15 @@ def tune(
     if runs:
         tuning = shotseek.tune_runs(runs, qrels, output, step=step)
     else:
-        tuning = shotseek.Library(library, config=config, pooling=pooling, device=device).tune(
-            topics or (), qrels, output, step=step, by=by, within=within or (), allow_partial=allow_partial
+        tuning = options.open_library(locals()).tune(
+            topics or (),
+            qrels,
+            output,
+            step=step,
+            by=by,
+            within=within or (),
+            expand=expand,
+            allow_partial=allow_partial,
         )
     if json:
         keys = "weights", "score", "cross_validated", "best_single", "best_single_source", "alone"

@@ -70,6 +70,11 @@ def _add(terms: Sequence[Floats]) -> Floats:
     return sum(terms[1:], start=terms[0])
 
 
+def spread_rows(size: int, count: int) -> Indices:
+    """Return at most `count` rows, evenly spaced from the first to the last."""
+    return np.unique(np.linspace(0, size - 1, count).astype(np.intp))
+
+
 def top_rows(scores: Floats, k: int) -> Indices:
     """Return the rows of the `k` highest scores, best first, the lower row first on a tie, and no NaN."""
     if k < 1:

@@ -4,19 +4,22 @@ import base64
 import io
 import os
 import textwrap
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from PIL import Image
 
-from shotseek.errors import ModelError
+from shotseek.errors import ModelError, ShotseekWarning
 from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.records import Pixels
 
 Chat = Sequence[Mapping[str, Any]]
 """Messages, each with a `role` and its `content`."""
+
+Result = TypeVar("Result")
 
 TIMEOUT_SECONDS = 90.0
 RETRIES = 4  # the client waits longer each time, or as long as a rate limit asks
@@ -34,10 +37,34 @@ class Endpoint:
 
     def reply(self, chats: Sequence[Chat]) -> list[str]:
         """The reply to each chat, which is empty where the server declined that one."""
+        return [text for text, _ in self._concurrently(self._ask, chats)]
+
+    def sample(self, chat: Chat, count: int) -> list[str]:
+        """The replies to `count` requests, in whole lines. Up to half of them may fail."""
+
+        failures: list[ModelError] = []
+
+        def attempt(client: Any, chat: Chat) -> str:
+            try:
+                text, is_cut = self._ask(client, chat)
+            except ModelError as error:
+                failures.append(error)
+                if 2 * len(failures) > count:
+                    raise
+                return ""
+            return text.rpartition("\n")[0] if is_cut else text
+
+        results = self._concurrently(attempt, [chat] * count)
+        if failures:
+            message = f"{len(failures)} of {count} requests gave nothing. {failures[0]}"
+            warnings.warn(message, ShotseekWarning, stacklevel=2)
+        return results
+
+    def _concurrently(self, work: Callable[[Any, Chat], Result], chats: Sequence[Chat]) -> list[Result]:
         client = self._client
         threads = ThreadPoolExecutor(_AT_ONCE)
         try:
-            return list(threads.map(lambda chat: self._ask(client, chat), chats))
+            return list(threads.map(partial(work, client), chats))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -55,7 +82,8 @@ class Endpoint:
                 max_retries=RETRIES,
             )
 
-    def _ask(self, client: Any, chat: Chat) -> str:
+    def _ask(self, client: Any, chat: Chat) -> tuple[str, bool]:
+        """A reply, and whether the server cut it off."""
         import openai
 
         # No temperature or length is sent: servers disagree on their names, and some models refuse them.
@@ -64,12 +92,12 @@ class Endpoint:
             text = (answer.choices[0].message.content or "").strip()
         except openai.OpenAIError as error:
             if isinstance(error, openai.BadRequestError) and self._has_answered:
-                return ""  # a content filter, since other requests like it went through
+                return "", False  # a content filter, since other requests like it went through
             raise self._failure(str(error)) from None  # the cause holds the request, and so the key
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._failure("its reply is not a chat completion") from None
         self._has_answered = True
-        return text
+        return text, getattr(answer.choices[0], "finish_reason", None) == "length"
 
     def _failure(self, cause: str) -> ModelError:
         if key := os.environ.get(_KEY):

@@ -22,6 +22,9 @@ class LanguageModel(Protocol):
     def reply(self, chats: Sequence[Chat], *, max_tokens: int) -> list[str]:
         """The reply to each chat. A local model is cut off at `max_tokens`; a server has its own limit."""
 
+    def sample(self, chat: Chat, count: int, *, seed: int, max_tokens: int) -> list[str]:
+        """Up to `count` varied replies, without any line that was cut off. A server keeps its own seed."""
+
 
 def open_language_model(checkpoint: Checkpoint, settings: Settings) -> LanguageModel:
     return (_Remote if checkpoint.backend == "openai" else _Local)(checkpoint, settings)
@@ -35,6 +38,9 @@ class _Local(Model):
 
     def reply(self, chats: Sequence[Chat], *, max_tokens: int) -> list[str]:
         return self._replier.reply(chats, max_tokens)
+
+    def sample(self, chat: Chat, count: int, *, seed: int, max_tokens: int) -> list[str]:
+        return self._replier.sample(chat, count, seed, max_tokens)
 
     @cached_property
     def _replier(self) -> "Replier":
@@ -56,3 +62,6 @@ class _Remote:
 
     def reply(self, chats: Sequence[Chat], *, max_tokens: int) -> list[str]:
         return self._endpoint.reply(chats)
+
+    def sample(self, chat: Chat, count: int, *, seed: int, max_tokens: int) -> list[str]:
+        return self._endpoint.sample(chat, count)
