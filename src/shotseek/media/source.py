@@ -81,6 +81,13 @@ class Source:
             self._format == "avi" or Flags.no_timestamps in Flags(container.format.flags)
         )
 
+    def seek(self, seconds: float) -> bool:
+        """Let `packets` begin at a key frame before this time. False if the format must be read whole."""
+        has_index = self._format in ("matroska", "mov", "mxf")
+        if has_index and self.video and self.video.time_base and seconds > 0:
+            self._container.seek(round((seconds + self._origin) / self.video.time_base), stream=self.video)
+        return has_index
+
     def packets(self, wanted: Container[int] | None = None) -> Iterator[Packet]:
         """Read the whole file, and yield packets with `pts` from the start of playback.
 
