@@ -56,7 +56,9 @@ def _trace(graph: Graph, *, any_size: bool) -> Any:
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of each shape that it fixes
         example = tuple(map(torch.from_numpy, graph.example))
-        return ov.convert_model(graph.module, example_input=example, input=shapes)
+        return ov.convert_model(
+            graph.module, example_input=example, input=[*map(list, graph.shapes)] or shapes
+        )
 
 
 def _in_int8(model: Any, reference: Any, compile_model: Any, view: View) -> Any | None:

@@ -37,6 +37,7 @@ class Graph:
 
     module: Any
     example: tuple[NDArray[Any], ...]  # a batch of one
+    shapes: tuple[tuple[int, ...], ...] = ()  # of the inputs, with -1 where a length varies
 
 
 @dataclass(frozen=True)

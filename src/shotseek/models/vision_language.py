@@ -18,8 +18,10 @@ from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
 from shotseek.records import Pixels, View
 
+CHAT_FAMILIES = ("idefics3", "smolvlm", "llava")
+
 _FAMILIES = {
-    **dict.fromkeys(["idefics3", "smolvlm", "llava"], "shotseek.models.vision_language_chat"),
+    **dict.fromkeys(CHAT_FAMILIES, "shotseek.models.vision_language_chat"),
     **dict.fromkeys(["blip", "blip-2", "git", "instructblip"], "shotseek.models.vision_language_classic"),
 }
 _INSTRUCTION = (
@@ -61,10 +63,10 @@ class Writer(Protocol):
 
 
 def open_vision_language(checkpoint: Checkpoint, settings: Settings) -> VisionLanguage:
-    return (_Remote if checkpoint.backend == "openai" else _Local)(checkpoint, settings)
+    return (_Remote if checkpoint.backend == "openai" else LocalVisionLanguage)(checkpoint, settings)
 
 
-class _Local(Model):
+class LocalVisionLanguage(Model):
     role = "captioner"
 
     @property
