@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.config import Settings
 from shotseek.errors import LibraryError
 
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
-PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS kept (
     shelf TEXT NOT NULL, key TEXT NOT NULL, size INTEGER NOT NULL, used REAL NOT NULL, value BLOB NOT NULL,
     UNIQUE (shelf, key)
@@ -28,7 +28,8 @@ _FRESH_SECONDS = 60  # a value that was used more lately is not marked again, wh
 class Cache:
     """Arrays by shelf and key. A shelf names the footage, model and settings behind its values.
 
-    Text is kept as an array of text. Any thread or process may use the cache.
+    Text is kept as an array of text. Any thread or process may use the cache. With a limit of 0 it is
+    neither read nor written.
     """
 
     def __init__(self, file: Path, limit_bytes: int) -> None:
@@ -71,12 +72,23 @@ class Cache:
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._file, timeout=120)) as connection, connection:
-                connection.executescript(_SCHEMA)
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            file = self._file if self._limit_bytes else ":memory:"
+            with closing(sqlite3.connect(file, timeout=120)) as connection, connection:
+                connection.execute("PRAGMA synchronous = NORMAL")
+                # The schema's pragma is a write, for which a reader should not have to wait.
+                if not connection.execute(
+                    "SELECT 1 FROM sqlite_master WHERE name = 'kept_by_use'"
+                ).fetchone():
+                    connection.executescript(_SCHEMA)
                 yield connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise LibraryError(
                 f"Cannot use the cache {self._file}: {error}. It is safe to delete."
             ) from error
+
+
+def open_cache(folder: Path, settings: Settings) -> Cache:
+    """The one that questions, spans and trainings share."""
+    return Cache(folder / "on_demand.sqlite", int(settings.cache_gigabytes * 1e9))
