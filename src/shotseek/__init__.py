@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from shotseek.api.runs import evaluate as evaluate
     from shotseek.api.runs import fuse as fuse
     from shotseek.api.runs import tune_runs as tune_runs
+    from shotseek.api.scoring import evaluate_answers as evaluate_answers
+    from shotseek.api.scoring import evaluate_moments as evaluate_moments
     from shotseek.api.training import train as train
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
@@ -22,9 +24,11 @@ if TYPE_CHECKING:
     from shotseek.query_expansion.shelf import Expansion as Expansion
     from shotseek.records import Hit as Hit
     from shotseek.records import Shot as Shot
+    from shotseek.runs.answers import Reply as Reply
     from shotseek.runs.caption_writing import RunHeader as RunHeader
     from shotseek.runs.captions import Caption as Caption
     from shotseek.runs.evaluation import compare as compare
+    from shotseek.runs.moments import FoundMoments as FoundMoments
     from shotseek.runs.submission import Submission as Submission
     from shotseek.training.report import TrainingReport as TrainingReport
 
@@ -49,6 +53,10 @@ _HOMES = {
     "train": "api.training",
     "TrainingReport": "training.report",
     "Expansion": "query_expansion.shelf",
+    "evaluate_answers": "api.scoring",
+    "evaluate_moments": "api.scoring",
+    "Reply": "runs.answers",
+    "FoundMoments": "runs.moments",
 }
 
 

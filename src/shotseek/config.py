@@ -40,6 +40,8 @@ class Settings(BaseModel):
 
     pooling: Pooling = "weighted"
     fusion: Method = "minmax"
+    probe: str = ""
+    query_encoder: str = ""
 
     paraphraser: str = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
     paraphrase_rounds: int = Field(10, ge=1, le=100)
@@ -68,7 +70,7 @@ class Settings(BaseModel):
 
 UNREMEMBERED = frozenset(
     {"paraphraser", "paraphrase_rounds", "image_generators", "images", "image_steps", "seed", "expansions"}
-    | {"answerer", "localizer", "video_model", "fusor"}
+    | {"probe", "query_encoder", "answerer", "localizer", "video_model", "fusor"}
     | {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 )
 """These belong to a query or a machine, so a library does not remember them."""

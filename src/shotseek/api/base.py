@@ -10,7 +10,7 @@ from shotseek.avs.searcher import Searcher
 from shotseek.config import Settings, gather, validated
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import cache_folder
-from shotseek.store.cache import Cache
+from shotseek.store.cache import Cache, open_cache
 from shotseek.store.catalogue import CATALOGUE
 
 
@@ -33,7 +33,7 @@ class Opened:
         return validated({**remembered, **self._named})
 
     def _cache(self) -> Cache:
-        return Cache(cache_folder() / "on_demand.sqlite", int(validated(self._named).cache_gigabytes * 1e9))
+        return open_cache(cache_folder(), validated(self._named))
 
     def __repr__(self) -> str:
         return f"Library({str(self.folder)!r})"

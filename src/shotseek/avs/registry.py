@@ -1,6 +1,6 @@
 """The sources that a library's passes give, by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -9,10 +9,12 @@ from shotseek.avs.object_source import ObjectSource
 from shotseek.avs.scope import Scope
 from shotseek.avs.source import Source
 from shotseek.avs.text_sources import UNTUNED_WEIGHTS, MeaningSource, QuoteSource, WordsSource
-from shotseek.avs.vector_index import VectorIndex
+from shotseek.avs.vector_index import Pick, VectorIndex
 from shotseek.config import Settings
-from shotseek.models.checkpoint import resolve
+from shotseek.errors import ModelError
+from shotseek.models.checkpoint import Checkpoint, full_spec, resolve
 from shotseek.models.encoder import Encoder
+from shotseek.models.lineage import pictures_revision
 from shotseek.models.parts import Card
 from shotseek.models.text_embedder import TextEmbedder
 from shotseek.query_expansion.expander import Expander
@@ -54,10 +56,18 @@ class Models:
 def offers(scope: Scope, settings: Settings, models: Models, expander: Expander) -> dict[str, Offer]:
     """Encoders come first, oldest first, since the first source leads an untuned fusion."""
 
+    passes = scope.snapshot.passes.values()
+    indexed = {info.name: Checkpoint(info.spec, info.revision) for info in passes if info.kind == "vectors"}
+    picks = _picks(settings.probe, indexed) if settings.probe and indexed else {}
+    readers = _readers(settings.query_encoder, indexed) if settings.query_encoder else {}
+
     @cache
     def scanner(info: PassInfo) -> Scanner:
-        index = VectorIndex(scope, info.name, settings.pooling)
-        return Scanner(index, models.encoder(info.spec, info.revision), Card.from_json(info.card), expander)
+        index = VectorIndex(scope, info.name, settings.pooling, picks.get(info.name))
+        reader = readers.get(info.name, indexed[info.name])
+        return Scanner(
+            index, models.encoder(reader.spec, reader.revision), Card.from_json(info.card), expander
+        )
 
     def encoder(info: PassInfo, kind: Expand | None = None) -> Source:
         return EncoderSource(scanner(info), kind)
@@ -66,7 +76,7 @@ def offers(scope: Scope, settings: Settings, models: Models, expander: Expander)
         return MeaningSource(scope, kind, models.text_embedder(info.spec, info.revision))
 
     found: dict[str, Offer] = {}
-    for info in sorted(scope.snapshot.passes.values(), key=lambda info: info.kind != "vectors"):
+    for info in sorted(passes, key=lambda info: info.kind != "vectors"):
         makers: dict[str, Callable[[], Source]] = {}
         if info.kind == "vectors":
             makers[info.name] = partial(encoder, info)
@@ -96,3 +106,25 @@ def offers(scope: Scope, settings: Settings, models: Models, expander: Expander)
                     recipe="" if expand == "feedback" else expander.recipe(expand),
                 )
     return found
+
+
+def _picks(folder: str, indexed: Mapping[str, Checkpoint]) -> dict[str, Pick]:
+    """A trained probe pools for the encoders that it was trained on."""
+    from shotseek.models.probe import Probe
+
+    probe = Probe.load(folder)
+    if not any(map(probe.fits, indexed.values())):
+        probe.require(next(iter(indexed.values())))
+    return {name: probe.pick for name, checkpoint in indexed.items() if probe.fits(checkpoint)}
+
+
+def _readers(spec: str, indexed: Mapping[str, Checkpoint]) -> dict[str, Checkpoint]:
+    """A tuned text tower reads the queries for the encoders whose image tower it has kept."""
+    tuned = resolve(full_spec(spec))
+    names = [name for name, each in indexed.items() if pictures_revision(each) == pictures_revision(tuned)]
+    if not names:
+        raise ModelError(
+            f"{spec} sees pictures as none of this library's encoders does. "
+            "Train it with `--set towers=text` from one of them, or index with it."
+        )
+    return dict.fromkeys(names, tuned)

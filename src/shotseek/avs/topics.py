@@ -15,7 +15,7 @@ from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
 from shotseek.fusion.topic_scores import TopicScores
 from shotseek.fusion.weights import Weights
-from shotseek.models.checkpoint import cache_folder, digest
+from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve
 from shotseek.query_expansion.expander import Expander, content_key
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
@@ -72,6 +72,7 @@ def describe_search(search: Search, topics: Mapping[str, str], expander: Expande
             for topic, text in topics.items()
             for expansion in [expander.expansion(kind, text)]
         ],
+        "trained": _trained(search),
         "settings": search.settings.model_dump(mode="json"),
         "topics": topics,
     }
@@ -116,7 +117,15 @@ def _source_key(search: Search, name: str) -> str:
     scope, finished = search.scope, search.scope.snapshot.finished[search.offers[name].info.name]
     places = [(video.id, len(video.shots), finished.get(video.id)) for video in scope.videos]
     settings = search.settings
-    return digest(f"{_SCORES_VERSION} {name} {scope.by} {settings.pooling} {settings.precision} {places}")
+    chosen = settings.pooling, settings.precision, _trained(search)
+    return digest(f"{_SCORES_VERSION} {name} {scope.by} {chosen} {places}")
+
+
+def _trained(search: Search) -> dict[str, str]:
+    """The revisions of the trained models that this search was given."""
+    probe = search.settings.probe and f"hf:{search.settings.probe.removeprefix('hf:')}"
+    specs = {"probe": probe, "query_encoder": search.settings.query_encoder}
+    return {name: resolve(full_spec(spec)).revision for name, spec in specs.items() if spec}
 
 
 def _trim(folder: Path) -> None:

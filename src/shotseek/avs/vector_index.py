@@ -1,6 +1,6 @@
 """Search one encoder's vectors: scan their int8 codes for ceilings, and score chosen rows exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,9 @@ from shotseek.fusion.combine import spread_rows
 from shotseek.machine import in_parallel
 from shotseek.records import Floats, Indices, Pooling, Rows
 from shotseek.store.vectors import quantise
+
+Pick = Callable[[Floats], Indices]
+"""From (groups, frames, dimensions) to the place of one frame in each group."""
 
 _SIGMAS = 4  # of rounding error, by which a ceiling exceeds the scanned score
 _SCAN_FRAMES = 131_072  # at once for one query; their products stay in the processor's cache
@@ -69,8 +72,10 @@ class _Chunk:
 
 
 class VectorIndex:
-    def __init__(self, scope: Scope, name: str, pooling: Pooling) -> None:
-        self.scope, self.name, self._pooling = scope, name, pooling
+    def __init__(self, scope: Scope, name: str, pooling: Pooling, pick: Pick | None = None) -> None:
+        """With `pick`, a row scores the one frame that it picks."""
+        self.scope, self.name, self._pick = scope, name, pick
+        self._pooling: Pooling = "best" if pick else pooling
         self._stretches = list(_stretches(scope, name))
         # Where each row's frames are. Those of one row lie side by side in one stretch.
         self._stretch = np.zeros(scope.size, np.int32)
@@ -123,13 +128,16 @@ class VectorIndex:
             size = max(_EXACT_FRAMES // max(count, 1), 1)
             for start in range(begin, end if count else begin, size):
                 part = order[start : min(start + size, end)]
-                scores[:, part] = pool(self._vectors(rows[part], count), queries, self._pooling).T
+                scores[:, part] = pool(
+                    self._picked(self._vectors(rows[part], count)), queries, self._pooling
+                ).T
         return scores
 
     def moment(self, query: Floats, row: int) -> Moment | None:
         if not self._count[row]:
             return None
-        best = int((self.frames_of(row) @ query).argmax())
+        frames = self.frames_of(row)
+        best = int(self._pick(frames[None])[0] if self._pick else (frames @ query).argmax())
         video, _ = self.scope.locate(row)
         first = int(self._first[row]) - self.scope.snapshot.finished[self.name][video.id].first_row
         return Moment.at(self.scope.snapshot.rows(self.name, video.id), first + best)
@@ -149,6 +157,11 @@ class VectorIndex:
         """The mean frame, from the first frames of a sample of rows."""
         seen = np.flatnonzero(self._count)
         return self._vectors(seen[spread_rows(len(seen), _CENTRE_ROWS)], 1).mean(axis=(0, 1))
+
+    def _picked(self, frames: Floats) -> Floats:
+        if self._pick is None or frames.shape[1] == 1:
+            return frames
+        return np.take_along_axis(frames, self._pick(frames)[:, None, None], axis=1)
 
     def _vectors(self, rows: Indices, count: int) -> Floats:
         """(rows, count, dimensions), for rows of `count` frames each."""

@@ -24,6 +24,8 @@ def search(
     within: options.Within = None,
     weights: options.WeightsFile = None,
     pooling: options.Pooling = None,
+    probe: options.Probe = None,
+    query_encoder: options.QueryEncoder = None,
     fusion: options.Fusion = None,
     expand: options.Expand = None,
     paraphraser: options.Paraphraser = None,

@@ -55,7 +55,8 @@ class Replier:
         inputs = self._tokenizer.apply_chat_template(
             list(chat), add_generation_prompt=True, return_tensors="pt"
         )
-        state = self._model(inputs["input_ids"].to(self._runtime.device), logits_to_keep=1, use_cache=True)
+        cache = transformers.DynamicCache(config=self._model.config)
+        state = self._model(inputs["input_ids"].to(self._runtime.device), cache=cache, logits_to_keep=1)
         ends = {self._tokenizer.eos_token_id, *np.ravel(self._model.generation_config.eos_token_id).tolist()}
         drafts: list[tuple[tuple[int, ...], int]] = [((), count)]  # each with the replies that begin so
         finished = []
@@ -74,7 +75,7 @@ class Replier:
                         parents.append(row)
             if not (drafts := grown):
                 break
-            state.past_key_values.reorder_cache(torch.tensor(parents))
+            cache.reorder_cache(torch.tensor(parents))
             last = torch.tensor([draft[-1:] for draft, _ in drafts], device=self._runtime.device)
-            state = self._model(last, past_key_values=state.past_key_values, use_cache=True)
+            state = self._model(last, cache=cache)
         return [self._tokenizer.decode(list(draft), skip_special_tokens=True).strip() for draft in finished]

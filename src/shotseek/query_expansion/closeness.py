@@ -11,7 +11,7 @@ import numpy as np
 from shotseek.models.encoder import Encoder
 from shotseek.records import Floats, Pixels
 
-LEAST = {"text": 0.5, "image": 0.9}
+LEAST = {"text": 0.5, "image": 0.95}
 
 _OTHER_THINGS = (
     "a chef stirs soup in a pot",

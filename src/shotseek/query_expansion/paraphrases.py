@@ -52,11 +52,11 @@ def read_replies(replies: Iterable[str], query: str) -> list[str]:
 
 def _sentences(reply: str) -> Iterator[str]:
     reply = re.sub(r"```\w*", "", _THINKING.sub("", reply)).encode(errors="ignore").decode()
-    lines = [line.strip() for line in _listed(reply) or reply.splitlines()]
+    lines = [line.replace("**", "").strip() for line in _listed(reply) or reply.splitlines()]
     # Where there is a list, what stands around it is talk.
-    items = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line.replace("**", "  ")))]
+    items = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]
     for line in items or lines:
-        sentence = " ".join(line.replace("**", "").rstrip(",").strip(_WRAPPING).split())
+        sentence = " ".join(line.rstrip(",").strip(_WRAPPING).split())
         if sentence.isprintable() and not sentence.endswith(":") and not _CHATTER.match(sentence):
             yield sentence
 
