@@ -7,7 +7,7 @@ from shotseek.api.searching import Searching
 from shotseek.api.watching import Watching
 
 
-class Library(Keeping, Searching, Asking, Watching, Exporting):
+class Library(Keeping, Asking, Watching, Exporting, Searching):
     """A folder of indexed video. Any thread may search it, and each call sees the latest commit.
 
     `settings` (docs/settings.md) override the `config` file, which overrides the `preset`, which overrides
