@@ -122,8 +122,9 @@ class VectorIndex:
     def exact(self, queries: Floats, rows: Indices) -> Floats:
         """(queries, rows): pooled scores from the stored vectors."""
         scores = np.full((len(queries), len(rows)), np.nan, np.float32)
-        # Rows with as many frames form one block, in the order of their stretches.
-        order = np.lexsort((self._stretch[rows], self._count[rows]))
+        # Rows with as many frames form one block. Rounding depends on a row's place in its block, so that
+        # must not depend on where the rows are stored.
+        order = np.lexsort((rows, self._count[rows]))
         for begin, end, count in _runs(self._count[rows[order]]):
             size = max(_EXACT_FRAMES // max(count, 1), 1)
             for start in range(begin, end if count else begin, size):
@@ -165,11 +166,14 @@ class VectorIndex:
 
     def _vectors(self, rows: Indices, count: int) -> Floats:
         """(rows, count, dimensions), for rows of `count` frames each."""
-        frames = self._first[rows, None] + np.arange(count)
+        order = np.argsort(self._stretch[rows], kind="stable")
+        frames = self._first[rows[order], None] + np.arange(count)
         halves: Any = np.empty((*frames.shape, self.dimensions), np.float16)
-        for begin, end, number in _runs(self._stretch[rows]):
+        for begin, end, number in _runs(self._stretch[rows[order]]):
             stored = self._stretches[number].columns["vector"]
             stored.take(frames[begin:end], axis=0, out=halves[begin:end], mode="clip")  # "raise" would copy
+        if (np.diff(order) < 0).any():
+            halves = halves[order.argsort()]
         return np.asarray(numkong.astype(halves, "float32"))  # several times faster than NumPy's cast
 
     @cached_property
