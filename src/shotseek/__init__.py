@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
     from shotseek.errors import UsageError as UsageError
+    from shotseek.export.formats import ExportReport as ExportReport
     from shotseek.fusion.weights import Weights as Weights
     from shotseek.query_expansion.shelf import Expansion as Expansion
     from shotseek.records import Hit as Hit
@@ -57,6 +58,7 @@ _HOMES = {
     "evaluate_moments": "api.scoring",
     "Reply": "runs.answers",
     "FoundMoments": "runs.moments",
+    "ExportReport": "export.formats",
 }
 
 

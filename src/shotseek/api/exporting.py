@@ -1,7 +1,51 @@
 """Hand hits to an editor."""
 
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shotseek.api.arguments import absolute, no_progress, spare
 from shotseek.api.base import Opened
+from shotseek.errors import UsageError
+from shotseek.files import PathLike
+from shotseek.records import Progress
+
+if TYPE_CHECKING:
+    from shotseek.export.choosing import Chosen
+    from shotseek.export.formats import ExportReport
 
 
 class Exporting(Opened):
-    pass
+    def export(
+        self,
+        hits: "Chosen | Iterable[Chosen] | Path",
+        output: PathLike,
+        *,
+        format: str | None = None,
+        trim: bool = False,
+        handles: float = 0.0,
+        rate: float | Fraction | str | None = None,
+        progress: Progress = no_progress,
+    ) -> "ExportReport":
+        """Write hits in order: `clips`, `csv`, a contact `sheet`, or an `otio`, `edl` or `xml` timeline.
+
+        `hits` may also be shots, ids, spans such as "VIDEO@12-15.5", or the `Path` of a file that lists them.
+        `trim` keeps only the matching seconds of each hit, and `handles` adds seconds on both sides.
+        `rate` is the timeline's. A hit that the format cannot take is reported, not raised.
+        """
+        from shotseek.export.choosing import choose
+        from shotseek.export.formats import format_of, write_selects
+        from shotseek.export.timecode import named_rate
+
+        target, snapshot = Path(output).expanduser(), self._searcher.snapshot()
+        format = format_of(target, format)
+        if format != "clips":
+            named_alike = [
+                video.path for video in snapshot.videos.values() if video.path.endswith(absolute(target).name)
+            ]
+            spare(target, named_alike, hits if isinstance(hits, Path) else None)
+        if absolute(target).is_relative_to(self.folder):
+            raise UsageError(f"{target} is inside the library. Name another output.")
+        selects = choose(snapshot, hits, trim=trim, handles=handles)
+        return write_selects(selects, target, format, None if rate is None else named_rate(rate), progress)

@@ -1,0 +1,89 @@
+"""Selects, as editors call them: the stretches of footage to hand over, in order."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from shotseek.export.timecode import Timebase
+from shotseek.media.clips import TIE_SECONDS
+from shotseek.records import MediaInfo
+from shotseek.store.catalogue import Video
+
+
+@dataclass(frozen=True)
+class Select:
+    """`start` and `end` are None for an imported shot without times. `time` is that of the best frame."""
+
+    rank: int
+    video: Video
+    shot: int  # from 0
+    start: float | None
+    end: float | None
+    thumbnail: Path | None = None
+    time: float | None = None
+    score: float | None = None
+    text: str | None = None
+
+    @cached_property
+    def info(self) -> MediaInfo:
+        return self.video.info
+
+    @property
+    def shot_id(self) -> str:
+        return self.video.shot_id(self.shot)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.video.path)
+
+    @property
+    def name(self) -> str:
+        """The file's name, or else the video's id, as one line that any format can hold."""
+        return one_line(self.path.name if self.video.has_file else self.video.id)
+
+    @property
+    def is_still(self) -> bool:
+        return bool(self.info.width) and not self.info.duration
+
+    @property
+    def timebase(self) -> Timebase | None:
+        rate = self.info.frame_rate
+        return Timebase.of(rate, self.info.timecode) if rate and self.start is not None else None
+
+    def frames(self, timebase: Timebase) -> range:
+        """The frames from the file's first, counted at this rate. There is always one."""
+        first, after = (round(((time or 0) + TIE_SECONDS) * timebase.rate) for time in (self.start, self.end))
+        length = round((self.info.duration or 0) * timebase.rate)
+        first = min(first, length - 1) if length else first
+        return range(first, max(after, first + 1))
+
+    def origin(self, timebase: Timebase) -> int:
+        """The camera's timecode of the file's first frame, as a number of frames."""
+        own = self.timebase or timebase
+        return own.frame(self.info.timecode) * timebase.base // own.base
+
+    def timecodes(self) -> tuple[str, str] | None:
+        """Of the first frame, and of the one after the last."""
+        if not (timebase := self.timebase):
+            return None
+        frames, origin = self.frames(timebase), self.origin(timebase)
+        return timebase.label(origin + frames.start), timebase.label(origin + frames.stop)
+
+
+def widened(video: Video, start: float, end: float, handles: float) -> tuple[float, float]:
+    """A span with `handles` seconds more on each side, as far as the file goes."""
+    info = video.info
+    length = math.inf if info.duration is None else info.duration
+    # V3C's master shots end where their last frame begins.
+    for shot in np.flatnonzero(np.abs(video.shots[:, 1] - end) < 1e-6)[-1:]:
+        following = video.shots[shot + 1, 0] if shot + 1 < len(video.shots) else length
+        if info.frame_rate and 0 < (following - end) * info.frame_rate < 1.5:
+            end = float(following)
+    return round(max(start - handles, 0.0), 6), round(min(end + handles, length), 6)
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
