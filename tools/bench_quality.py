@@ -67,7 +67,9 @@ def clips(library: shotseek.Library) -> None:
         rankings = {}
         for number, topic in enumerate(topics):
             answers = {name: answer for name in weights or defaults if (answer := scans[name][number])}
-            rows, scores = Fusion(answers, weights, "minmax").best(300) if answers else ([], [])
+            rows, scores = (
+                Fusion(answers, weights, "minmax", search.scope.size).best(300) if answers else ([], [])
+            )
             rankings[topic] = Ranking(
                 [search.scope.id_of(row) for row in rows] or ["none"], list(scores) or [0]
             )

@@ -40,6 +40,7 @@ class Settings(BaseModel):
 
     pooling: Pooling = "weighted"
     fusion: Method = "minmax"
+    exact: bool = False
     probe: str = ""
     query_encoder: str = ""
 
@@ -70,7 +71,7 @@ class Settings(BaseModel):
 
 UNREMEMBERED = frozenset(
     {"paraphraser", "paraphrase_rounds", "image_generators", "images", "image_steps", "seed", "expansions"}
-    | {"probe", "query_encoder", "answerer", "localizer", "video_model", "fusor"}
+    | {"exact", "probe", "query_encoder", "answerer", "localizer", "video_model", "fusor"}
     | {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 )
 """These belong to a query or a machine, so a library does not remember them."""

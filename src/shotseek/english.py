@@ -26,3 +26,48 @@ def counted(noun: str, count: int) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+EVERYDAY_SCENES = (
+    "a chef stirs soup in a pot",
+    "snow falls on a mountain village",
+    "a singer on a stage with lights",
+    "a chart on a computer screen",
+    "children run across a playground",
+    "a train leaves a station",
+    "a cat sleeps on a sofa",
+    "two people shake hands in an office",
+    "waves break on a rocky coast",
+    "a cartoon character waves",
+    "a player scores in a basketball match",
+    "a close-up of a flower",
+    "a crowd walks down a city street",
+    "a mechanic repairs an engine",
+    "a woman puts on make-up",
+    "cows graze in a field",
+    "a newsreader in a studio",
+    "a scene from a video game",
+    "a plate of fruit on a table",
+    "an aeroplane in the sky",
+    "a man rides a bicycle through a park",
+    "a bride and groom dance",
+    "a dog jumps into a lake",
+    "a teacher writes on a board",
+    "cars wait in traffic at night",
+    "a baby laughs",
+    "a person types on a laptop",
+    "fireworks over a harbour",
+    "a woman in a red coat under an umbrella",
+    "a band plays guitars and drums",
+    "hands knead dough",
+    "a politician gives a speech",
+    "a skier goes down a slope",
+    "birds fly over a forest",
+    "a building on fire",
+    "friends eat at a restaurant",
+    "a bridge seen from above",
+    "an old man sits on a bench",
+    "a doctor talks to a patient",
+    "a horse gallops along a fence",
+)
+"""Sentences on unrelated things, as a yardstick for encoders."""

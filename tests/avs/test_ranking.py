@@ -13,12 +13,14 @@ def answer(values, **extras):
 
 
 def ranked(answers, weights=None, method="minmax", k=10):
-    rows, scores = Fusion(answers, weights, method).best(k)
+    rows, scores = Fusion(answers, weights, method, len(next(iter(answers.values())).ceiling)).best(k)
     return dict(zip(rows.tolist(), scores.tolist(), strict=True))
 
 
 def test_min_max_by_hand():
-    fusion = Fusion({"a": answer([0.1, 0.3, 0.2]), "b": answer([30, 10, 26])}, {"a": 1, "b": 0.8}, "minmax")
+    fusion = Fusion(
+        {"a": answer([0.1, 0.3, 0.2]), "b": answer([30, 10, 26])}, {"a": 1, "b": 0.8}, "minmax", 3
+    )
     rows, scores = fusion.best(3)
     assert rows.tolist() == [2, 1, 0]
     assert scores == pytest.approx([0.5 + 0.64, 1, 0.8])

@@ -31,6 +31,8 @@ def vector(text):
 
 
 class Axes:
+    device = "cpu"
+
     def __init__(self, checkpoint, settings):
         self.checkpoint = checkpoint
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shotseek.avs.pooling import pool
-from shotseek.avs.ranking import best_rows
 from shotseek.avs.scope import Scope
 from shotseek.avs.vector_index import VectorIndex
+from shotseek.fusion.combine import best_rows
 from tests.helpers import store, unit, vector_update
 
 

@@ -13,7 +13,7 @@ from shotseek.api.arguments import (
     no_progress,
     several,
 )
-from shotseek.api.base import Opened
+from shotseek.api.shortlists import Shortlisting
 from shotseek.avs.scope import Scope
 from shotseek.config import gather
 from shotseek.errors import UsageError
@@ -30,15 +30,17 @@ from shotseek.records import (
 )
 from shotseek.store import inventory
 from shotseek.store.evidence import read_evidence
+from shotseek.store.health import Damage, find_damage
 
 
-class Keeping(Opened):
+class Keeping(Shortlisting):
     def index(
         self,
         paths: Paths = (),
         *,
         manifest: PathLike | None = None,
         reindex: bool = False,
+        ray: str | None = None,
         progress: Progress = no_progress,
         preset: str | None = None,
         config: PathLike | None = None,
@@ -46,12 +48,15 @@ class Keeping(Opened):
     ) -> IndexReport:
         """Do what is missing for these files and folders, or without any for those that the library has.
 
-        A file that fails is reported, not raised.
+        A file that fails is reported, not raised. `ray` is a cluster's address, `auto` or `local`.
         """
+        from shotseek.indexing.cluster import check_address
         from shotseek.indexing.indexer import index_files
         from shotseek.store.writer import open_writer
 
         named = self._named | gather(preset, config, settings)
+        if ray is not None:
+            check_address(ray)
         paths = several(paths)
         if not paths and not manifest and self.folder.exists():
             videos = self._searcher.snapshot().videos.values()
@@ -59,13 +64,9 @@ class Keeping(Opened):
         listing, ids = list_footage(paths, manifest)
         with open_writer(self.folder) as writer:
             files = index_files(
-                writer,
-                listing.files,
-                named,
-                manifest=ids,
-                reindex=reindex,
-                progress=progress,
+                writer, listing.files, named, manifest=ids, reindex=reindex, progress=progress, ray=ray
             )
+        self._follow_changes()
         return IndexReport(tuple(files), listing.passed_over + len(listing.files) - len(files))
 
     def import_(
@@ -89,9 +90,12 @@ class Keeping(Opened):
         with open_writer(self.folder) as writer:
             snapshot = self._searcher.snapshot()
             if features is None:
-                return import_keyframes(writer, snapshot, origin, named, progress)
-            name = name or origin.name.removesuffix(".npy")
-            return import_vectors(writer, snapshot, origin, features, name, named, progress)
+                report = import_keyframes(writer, snapshot, origin, named, progress)
+            else:
+                name = name or origin.name.removesuffix(".npy")
+                report = import_vectors(writer, snapshot, origin, features, name, named, progress)
+        self._follow_changes()
+        return report
 
     def shots(self, video: PathLike | None = None) -> Iterator[Shot]:
         """The shots of one video, named by its id or path, or of them all."""
@@ -107,6 +111,19 @@ class Keeping(Opened):
     def status(self) -> Status:
         return inventory.status_of(self._searcher.snapshot())
 
+    def check(self, *, repair: bool = False) -> list[Damage]:
+        """Read the whole library, and return what is damaged or missing, each with its repair.
+
+        `repair` drops what can be made again, so that the next `index` or `import_` makes it.
+        """
+        from shotseek.store.writer import open_writer
+
+        found = find_damage(self.folder)
+        if repair and (repairable := [damage for damage in found if damage.is_repairable]):
+            with open_writer(self.folder, create=False) as writer:
+                writer.drop(repairable)
+        return found
+
     def known_ids(self, by: Unit = "shot", within: Paths = ()) -> Callable[[str], bool]:
         """A test of whether the library has a shot, or a video, of some id."""
         scope = Scope(self._searcher.snapshot(), by, as_folders(within))
@@ -121,6 +138,7 @@ class Keeping(Opened):
             names = [videos] if isinstance(videos, str | os.PathLike) else videos
             ids = sorted({video.id for name in names for video in inventory.find_videos(stored, name)})
             writer.remove_videos(ids)
+        self._follow_changes()
         return ids
 
     def remove_source(self, name: str) -> None:
@@ -130,3 +148,4 @@ class Keeping(Opened):
 
         with open_writer(self.folder, create=False) as writer:
             forget(writer, name)
+        self._follow_changes()

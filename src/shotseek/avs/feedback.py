@@ -3,7 +3,6 @@
 import numpy as np
 
 from shotseek.avs.pooling import unit
-from shotseek.avs.ranking import best_rows
 from shotseek.avs.source import Scores
 from shotseek.avs.vector_index import VectorIndex
 from shotseek.records import Floats
@@ -14,7 +13,7 @@ _TEMPERATURE = 0.02
 
 def feedback_vector(index: VectorIndex, query: Floats, answer: Scores) -> Floats:
     """What sets the best frames of the best rows apart from the rest. Nearer rows count for more."""
-    rows, scores = best_rows(answer.ceiling, answer.exact, _ROWS)
+    rows, scores = answer.best(_ROWS)
     weights = np.exp((scores - scores[0]) / np.float32(_TEMPERATURE))
     frames = [each[(each @ query).argmax()] for each in map(index.frames_of, rows.tolist())]
     return unit(np.average(frames, axis=0, weights=weights) - index.centre)

@@ -23,10 +23,10 @@ def row_hits(scope: Scope, fusion: Fusion, rows: Indices, scores: Floats, by: Un
     shares = {name: values.tolist() for name, values in fusion.shares(rows, scores).items()}
     raw = {name: answer.exact(rows).tolist() for name, answer in fusion.answers.items()}
     hits = {}
-    for place, row in enumerate(rows.tolist()):
+    for place, row in enumerate(fusion.in_scope(rows).tolist()):
         video, shot = scope.locate(row)
         sources = {name: values[place] for name, values in shares.items()}
-        moments = fusion.moments(row, sources)
+        moments = fusion.moments(int(rows[place]), sources)
         if not moments and not scores[place]:
             continue
         moment = moments[0] if moments else Moment(shot, video.shots[shot, 0], *video.shots[shot])

@@ -1,16 +1,15 @@
 """Fuse the sources' answers to one query, and find the best rows exactly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 
 import numpy as np
 
 from shotseek.avs.source import Moment, Scores
-from shotseek.fusion.combine import min_max, reciprocal_ranks, spread_rows, top_rows, weighted_sum
+from shotseek.fusion.combine import best_rows, min_max, reciprocal_ranks, spread_rows, top_rows, weighted_sum
 from shotseek.records import Floats, Indices, Method
 
 _RRF_DEPTH = 1000
-_SPARE_ROWS = 64
 _BLOCK_ROWS = 65_536  # fused at once, in the processor's cache
 _LOWEST_ROWS = 64  # the lowest score is sought among this many of the lowest ceilings
 _AGREEMENT_ROWS = 400
@@ -20,19 +19,26 @@ _LEAST_AGREEMENT = 0.1  # not 0, as a source may have rows that the first lacks
 
 
 class Fusion:
-    """The weighted sum of the sources' scaled scores. Without `weights`, it chooses its own."""
+    """The weighted sum of the sources' scaled scores. Without `weights`, it chooses its own.
+
+    Where a source gives only a shortlist, all are narrowed to the rows that are on one. The methods then
+    number those rows from 0, and `in_scope` gives their numbers in the scope.
+    """
 
     def __init__(
-        self, answers: Mapping[str, Scores], weights: Mapping[str, float] | None, method: Method
+        self, answers: Mapping[str, Scores], weights: Mapping[str, float] | None, method: Method, size: int
     ) -> None:
+        self._rows = _shortlisted(answers.values())
         self.answers = answers
+        if self._rows is not None:
+            self.answers = {name: answer.narrowed(self._rows) for name, answer in answers.items()}
         self._scales = {
-            name: (_Ranks if method == "rrf" else _Range)(answer) for name, answer in answers.items()
+            name: (_Ranks if method == "rrf" else _Range)(answer) for name, answer in self.answers.items()
         }
         # A source that tells no rows apart has no say, unless none does.
         names = [name for name, scale in self._scales.items() if scale.varies] or list(answers)[:1]
         heard = {name: answers[name] for name in names}
-        self.weights = {name: weights.get(name, 0) for name in names} if weights else _untuned(heard)
+        self.weights = {name: weights.get(name, 0) for name in names} if weights else _untuned(heard, size)
         for name, answer in heard.items():
             if answer.decisive:
                 self.weights[name] = 2 * sum(self.weights.values()) / self._scales[name].top or 1
@@ -58,6 +64,9 @@ class Fusion:
 
     def exact(self, rows: Indices) -> Floats:
         return weighted_sum(self._scaled(rows), list(self.weights.values()))
+
+    def in_scope(self, rows: Indices) -> Indices:
+        return rows if self._rows is None else self._rows[rows]
 
     def best(self, k: int) -> tuple[Indices, Floats]:
         """The `k` best of the rows that some source has seen, and their scores."""
@@ -93,23 +102,16 @@ class Fusion:
         return [self._scales[name].exact(rows) for name in self.weights]
 
 
-def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tuple[Indices, Floats]:
-    """The `k` rows with the highest exact scores, best first, scoring only those whose ceiling allows it."""
-    rows = top_rows(ceiling, k + _SPARE_ROWS)
-    scores = exact(rows)
-    if len(rows) > k and ceiling[rows[-1]] >= (bar := np.partition(scores, -k)[-k]):
-        waiting = np.setdiff1d(np.flatnonzero(ceiling >= bar), rows, assume_unique=True)
-        ceilings = ceiling[waiting]
-        # The likeliest go first, since each that beats the bar raises it and rules out others.
-        while len(waiting):
-            likeliest = top_rows(ceilings, len(rows))
-            rows = np.concatenate([rows, waiting[likeliest]])
-            scores = np.concatenate([scores, exact(waiting[likeliest])])
-            left = ceilings >= np.partition(scores, -k)[-k]
-            left[likeliest] = False
-            waiting, ceilings = waiting[left], ceilings[left]
-    order = np.lexsort((rows, -scores))[:k]
-    return rows[order], scores[order]
+def _shortlisted(answers: Collection[Scores]) -> Indices | None:
+    """The rows of all shortlists, and those at either end of the other sources' scales."""
+    if all(answer.rows is None for answer in answers):
+        return None
+    lists = [answer.rows for answer in answers if answer.rows is not None]
+    depth = max(map(len, lists))
+    for answer in answers:
+        if answer.rows is None:
+            lists += [top_rows(answer.ceiling, depth), top_rows(-answer.ceiling, _LOWEST_ROWS)]
+    return np.unique(np.concatenate(lists)) if len(lists) > 1 else lists[0]
 
 
 class _Range:
@@ -119,7 +121,7 @@ class _Range:
 
     def __init__(self, answer: Scores) -> None:
         self._answer = answer
-        self._high = float(best_rows(answer.ceiling, answer.exact, 1)[1].max(initial=-np.inf))
+        self._high = float(answer.best(1)[1].max(initial=-np.inf))
         self._low = float(answer.exact(top_rows(-answer.ceiling, _LOWEST_ROWS)).min(initial=np.inf))
         if answer.empty is not None and self._low == self._high and answer.empty.any():
             self._low -= 1  # a lone row still beats the empty ones
@@ -136,7 +138,7 @@ class _Ranks:
     """Reciprocal ranks, which are exact for every row at once."""
 
     def __init__(self, answer: Scores) -> None:
-        rows, scores = best_rows(answer.ceiling, answer.exact, _RRF_DEPTH + 1)
+        rows, scores = answer.best(_RRF_DEPTH + 1)
         known = np.where(np.isnan(answer.ceiling), np.float32(np.nan), scores.min(initial=np.inf))
         known[rows] = scores
         self._credit = _emptied(reciprocal_ranks(known, _RRF_DEPTH), answer, slice(None))
@@ -155,7 +157,7 @@ def _emptied(scaled: Floats, answer: Scores, rows: Indices | slice) -> Floats:
     return scaled
 
 
-def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
+def _untuned(answers: Mapping[str, Scores], size: int) -> dict[str, float]:
     """Weights that need no judgments, and under which a weak source does no harm.
 
     The first source has weight 1. Another encoder counts by how well it agrees with the first on this query:
@@ -163,7 +165,7 @@ def _untuned(answers: Mapping[str, Scores]) -> dict[str, float]:
     """
     (leader, first), *others = answers.items()
     weights = {leader: 1.0}
-    rows = spread_rows(len(first.ceiling), _AGREEMENT_ROWS)
+    rows = spread_rows(size, _AGREEMENT_ROWS)
     lead = cache(lambda: first.exact(rows))
     for name, answer in others:
         if answer.weight is None:

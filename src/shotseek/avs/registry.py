@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from shotseek.avs.encoder_source import EncoderSource, Scanner
 from shotseek.avs.object_source import ObjectSource
 from shotseek.avs.scope import Scope
+from shotseek.avs.shortlist import open_faiss
 from shotseek.avs.source import Source
 from shotseek.avs.text_sources import UNTUNED_WEIGHTS, MeaningSource, QuoteSource, WordsSource
 from shotseek.avs.vector_index import Pick, VectorIndex
@@ -50,6 +51,7 @@ class Models:
 
     def __init__(self, settings: Settings) -> None:
         self.encoder = cache(lambda spec, revision: Encoder(resolve(spec, revision), settings))
+        self.faiss = lru_cache(maxsize=16)(open_faiss)
         self.text_embedder = cache(lambda spec, revision: TextEmbedder(resolve(spec, revision), settings))
 
 
@@ -64,9 +66,11 @@ def offers(scope: Scope, settings: Settings, models: Models, expander: Expander)
     @cache
     def scanner(info: PassInfo) -> Scanner:
         index = VectorIndex(scope, info.name, settings.pooling, picks.get(info.name))
+        # A shortlist goes by the best frames, which says little of these poolings.
+        faiss = None if settings.exact or settings.pooling == "mean" or info.name in picks else models.faiss
         reader = readers.get(info.name, indexed[info.name])
         return Scanner(
-            index, models.encoder(reader.spec, reader.revision), Card.from_json(info.card), expander
+            index, models.encoder(reader.spec, reader.revision), Card.from_json(info.card), expander, faiss
         )
 
     def encoder(info: PassInfo, kind: Expand | None = None) -> Source:

@@ -24,6 +24,7 @@ from shotseek.records import Floats, Hit, Indices, Unit, known
 from shotseek.store.catalogue import Video
 
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
+_FOLDED_DEPTH = 1000
 _MOST_FOLDED = 5000  # hits beyond the k-th that are looked at to fill the places of folded ones
 
 
@@ -42,10 +43,13 @@ class Search:
         _check_depth(k)
 
         def rank_one(answers: Mapping[str, Scores]) -> tuple[Indices, Floats]:
-            return self._fuse(answers).best(k) if answers else (np.empty(0, np.intp), np.empty(0, np.float32))
+            if not answers:
+                return np.empty(0, np.intp), np.empty(0, np.float32)
+            rows, scores = (fusion := self._fuse(answers)).best(k)
+            return fusion.in_scope(rows), scores
 
         for batch in self.batches(queries):
-            yield from in_parallel(rank_one, self._answers(batch))
+            yield from in_parallel(rank_one, self._answers(batch, k))
 
     def batches(self, queries: Sequence[Any]) -> Iterator[Sequence[Any]]:
         size = min(max(_SCORE_BYTES // max(4 * self.scope.size * len(self.sources), 1), 1), 256)
@@ -66,7 +70,7 @@ class Search:
             raise UsageError("--not needs an encoder that reads text, and none is in use.")
         if query.like or query.good:
             self._scanners("Going by a shot")
-        answers = self._answers(parts)
+        answers = self._answers(parts, 0 if then else k + len(query.bad) + fold * _FOLDED_DEPTH)
         if not all(answers):
             return []
         find = self._finder(list(map(self._fuse, answers)), by or self.scope.by)
@@ -89,8 +93,8 @@ class Search:
                 return [(time, cosine) for time, cosine in points if time is not None]
         return []
 
-    def _answers(self, queries: Sequence[Query]) -> list[dict[str, Scores]]:
-        scans = scan_together(self.sources, queries)
+    def _answers(self, queries: Sequence[Query], depth: int) -> list[dict[str, Scores]]:
+        scans = scan_together(self.sources, queries, depth)
         return [
             {name: answer for name, scan in scans.items() if (answer := scan[number])}
             for number in range(len(queries))
@@ -98,8 +102,8 @@ class Search:
 
     def _fuse(self, answers: Mapping[str, Scores]) -> Fusion:
         if self.weights:
-            return Fusion(answers, self.weights.weights, self.weights.method)
-        return Fusion(answers, None, self.settings.fusion)
+            return Fusion(answers, self.weights.weights, self.weights.method, self.scope.size)
+        return Fusion(answers, None, self.settings.fusion, self.scope.size)
 
     def _finder(self, parts: Sequence[Fusion], by: Unit) -> Callable[[int], dict[int, Hit]]:
         """A function from a depth to that many hits by their rows, best first."""

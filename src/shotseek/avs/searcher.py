@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from shotseek.avs.encoder_source import EncoderSource, Scanner
 from shotseek.avs.registry import QUOTE, Models, Offer, offers
 from shotseek.avs.scope import Scope
 from shotseek.avs.search import Search
@@ -87,6 +88,16 @@ class Searcher:
         for gap in gaps:
             warnings.warn(gap, ShotseekWarning, stacklevel=3)
         return Search(scope, sources, used, settings, weights)
+
+    def scanners(self) -> dict[str, Scanner]:
+        """Each encoder's, over all the shots."""
+        with self._lock:
+            self.snapshot()
+            offered = self._open("shot", ())[2].items()
+            made = {name: offer.make() for name, offer in offered if offer.info.kind == "vectors"}
+        return {
+            each.scanner.index.name: each.scanner for each in made.values() if isinstance(each, EncoderSource)
+        }
 
     def _judge(self) -> Encoder:
         """The library's first encoder that reads text, or without a library the first that is named."""

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shotseek.avs.ranking import Fusion, best_rows
+from shotseek.avs.ranking import Fusion
 from shotseek.avs.scope import Scope
+from shotseek.fusion.combine import best_rows
 from shotseek.records import Floats, Indices, Unit
 
 _GAP_COST = 0.1  # the share of its score that a pair loses when its parts lie far apart

@@ -1,13 +1,14 @@
 """A source turns a query into a score for each row of a scope."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shotseek.avs.query import Query
+from shotseek.fusion.combine import best_rows, top_rows
 from shotseek.records import Floats, Indices, Rows
 
 
@@ -45,6 +46,33 @@ class Scores:
 
     part_of: str = ""
     """The source that this one expands, of whose weight its own `weight` is a share."""
+    rows: Indices | None = None
+    """A rising shortlist. `ceiling` then holds the exact scores of these rows alone."""
+
+    def best(self, k: int) -> tuple[Indices, Floats]:
+        if self.rows is None:
+            return best_rows(self.ceiling, self.exact, k)
+        places = top_rows(self.ceiling, k)
+        return self.rows[places], self.ceiling[places]
+
+    def narrowed(self, rows: Indices) -> "Scores":
+        """The answer for some rising rows alone, which are numbered from 0 and include any shortlist."""
+        if self.rows is None:
+            scores = self.exact(rows)
+        else:
+            scores, is_new = (
+                np.empty(len(rows), np.float32),
+                np.isin(rows, self.rows, invert=True, kind="sort"),
+            )
+            scores[~is_new], scores[is_new] = self.ceiling, self.exact(rows[is_new])
+        return replace(
+            self,
+            ceiling=scores,
+            exact=scores.take,
+            moment=lambda place: self.moment(int(rows[place])),
+            empty=None if self.empty is None else self.empty[rows],
+            rows=None,
+        )
 
     def for_tuning(self) -> Floats:
         if self.empty is None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from shotseek.avs.encoder_source import EncoderSource
 from shotseek.avs.query import Query
 from shotseek.avs.search import Search
 from shotseek.errors import ShotseekWarning
@@ -45,8 +46,8 @@ def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
 def describe_search(search: Search, topics: Mapping[str, str], expander: Expander) -> dict[str, Any]:
     """Everything that decides a search's results."""
     scope, snapshot = search.scope, search.scope.snapshot
-    sources = {}
-    for name in search.sources:
+    sources: dict[str, dict[str, Any]] = {}
+    for name, source in search.sources.items():
         info = search.offers[name].info
         finished = snapshot.finished[info.name]
         sources[name] = {
@@ -56,6 +57,8 @@ def describe_search(search: Search, topics: Mapping[str, str], expander: Expande
             "frames": sorted({finished[video.id].stamp for video in scope.videos if video.id in finished}),
             "unfinished_videos": len(scope.unfinished(info.name)),
         }
+        if isinstance(source, EncoderSource) and source.scanner.shortlist:
+            sources[name]["shortlist_recall"] = source.scanner.shortlist.record.recall
     return {
         "library": str(snapshot.folder),
         "by": scope.by,

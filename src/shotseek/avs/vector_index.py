@@ -9,7 +9,6 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from shotseek.avs.carpool import Carpool
 from shotseek.avs.pooling import pool
 from shotseek.avs.scope import Scope
 from shotseek.avs.source import Moment
@@ -29,9 +28,10 @@ _EXACT_FRAMES = 512  # widened to float32 at once
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class Stretch:
     """Neighbouring frames of one segment, all of them in the scope, and the row that each belongs to."""
 
+    segment: str
     columns: Rows
     first: int
     rows: Indices
@@ -40,7 +40,7 @@ class _Stretch:
 class _Chunk:
     """Frames that are scanned together, with all that does not depend on the query worked out."""
 
-    def __init__(self, stretch: _Stretch, begin: int, end: int, lift_column: str | None) -> None:
+    def __init__(self, stretch: Stretch, begin: int, end: int, lift_column: str | None) -> None:
         frames, rows = slice(stretch.first + begin, stretch.first + end), stretch.rows[begin:end]
         self.codes, self.steps = stretch.columns["code"][frames], stretch.columns["step"][frames]
         self._starts = starts = np.flatnonzero(np.diff(rows, prepend=-1))
@@ -75,13 +75,13 @@ class VectorIndex:
     def __init__(self, scope: Scope, name: str, pooling: Pooling, pick: Pick | None = None) -> None:
         """With `pick`, a row scores the one frame that it picks."""
         self.scope, self.name, self._pick = scope, name, pick
-        self._pooling: Pooling = "best" if pick else pooling
-        self._stretches = list(_stretches(scope, name))
+        self.pooling: Pooling = "best" if pick else pooling
+        self.stretches = list(_stretches(scope, name))
         # Where each row's frames are. Those of one row lie side by side in one stretch.
         self._stretch = np.zeros(scope.size, np.int32)
         self._first = np.zeros(scope.size, np.int32)
         self._count = np.zeros(scope.size, np.int32)
-        for number, stretch in enumerate(self._stretches):
+        for number, stretch in enumerate(self.stretches):
             starts = np.flatnonzero(np.diff(stretch.rows, prepend=-1))
             rows = stretch.rows[starts]
             self._stretch[rows], self._first[rows] = number, stretch.first + starts
@@ -89,7 +89,6 @@ class VectorIndex:
         self._unseen = np.flatnonzero(self._count == 0)
         self._chunks: dict[int, list[_Chunk]] = {}  # by size
         self.frames = int(self._count.sum())
-        self.carpool = Carpool(self.ceilings)
 
     def ceilings(self, queries: Floats) -> Floats:
         """(queries, rows): what each row scores at most, from one pass over the codes."""
@@ -122,17 +121,22 @@ class VectorIndex:
     def exact(self, queries: Floats, rows: Indices) -> Floats:
         """(queries, rows): pooled scores from the stored vectors."""
         scores = np.full((len(queries), len(rows)), np.nan, np.float32)
-        # Rows with as many frames form one block. Rounding depends on a row's place in its block, so that
-        # must not depend on where the rows are stored.
+        for places, frames in self.blocks(rows, _EXACT_FRAMES):
+            scores[:, places] = pool(frames, queries, self.pooling).T
+        return scores
+
+    def exact_for(self, query: Floats, rows: Indices) -> Floats:
+        return self.exact(query[None], rows)[0]
+
+    def blocks(self, rows: Indices, frames: int) -> Iterator[tuple[Indices, Floats]]:
+        """Places in `rows` that have as many frames each, and those to pool: about `frames` at a time."""
+        # Rounding depends on a row's place in its block, so that must not depend on where rows are stored.
         order = np.lexsort((rows, self._count[rows]))
         for begin, end, count in _runs(self._count[rows[order]]):
-            size = max(_EXACT_FRAMES // max(count, 1), 1)
+            size = max(frames // max(count, 1), 1)
             for start in range(begin, end if count else begin, size):
                 part = order[start : min(start + size, end)]
-                scores[:, part] = pool(
-                    self._picked(self._vectors(rows[part], count)), queries, self._pooling
-                ).T
-        return scores
+                yield part, self._picked(self._vectors(rows[part], count))
 
     def moment(self, query: Floats, row: int) -> Moment | None:
         if not self._count[row]:
@@ -151,7 +155,7 @@ class VectorIndex:
 
     @property
     def dimensions(self) -> int:
-        return self._stretches[0].columns["vector"].shape[1]
+        return self.stretches[0].columns["vector"].shape[1]
 
     @cached_property
     def centre(self) -> Floats:
@@ -170,7 +174,7 @@ class VectorIndex:
         frames = self._first[rows[order], None] + np.arange(count)
         halves: Any = np.empty((*frames.shape, self.dimensions), np.float16)
         for begin, end, number in _runs(self._stretch[rows[order]]):
-            stored = self._stretches[number].columns["vector"]
+            stored = self.stretches[number].columns["vector"]
             stored.take(frames[begin:end], axis=0, out=halves[begin:end], mode="clip")  # "raise" would copy
         if (np.diff(order) < 0).any():
             halves = halves[order.argsort()]
@@ -179,13 +183,13 @@ class VectorIndex:
     @cached_property
     def _largest_step(self) -> float:
         return max(
-            float(each.columns["step"][each.first :][: len(each.rows)].max()) for each in self._stretches
+            float(each.columns["step"][each.first :][: len(each.rows)].max()) for each in self.stretches
         )
 
     def _divide(self, size: int) -> Iterator[_Chunk]:
         """Chunks of about `size` frames that split no row."""
-        lift_column = None if self._pooling == "best" else f"{self.scope.by}_lift"
-        for stretch in self._stretches:
+        lift_column = None if self.pooling == "best" else f"{self.scope.by}_lift"
+        for stretch in self.stretches:
             begin = 0
             while begin < len(stretch.rows):
                 last = stretch.rows[min(begin + size, len(stretch.rows)) - 1]
@@ -194,7 +198,7 @@ class VectorIndex:
                 begin = end
 
 
-def _stretches(scope: Scope, name: str) -> Iterator[_Stretch]:
+def _stretches(scope: Scope, name: str) -> Iterator[Stretch]:
     finished = scope.snapshot.finished[name]
     places = sorted(
         (done.segment, done.first_row, done.row_count, first_row)
@@ -210,7 +214,7 @@ def _stretches(scope: Scope, name: str) -> Iterator[_Stretch]:
         rows = np.repeat(np.array(first_rows, np.intp), counts)
         if scope.by == "shot":
             rows += columns["shot"][firsts[0] : first + count]
-        yield _Stretch(columns, firsts[0], rows)
+        yield Stretch(segment, columns, firsts[0], rows)
         begin = end
 
 

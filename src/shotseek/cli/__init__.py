@@ -18,6 +18,7 @@ from shotseek.cli import (
     scoring,
     searching,
     serving,
+    shortlists,
     training,
 )
 from shotseek.cli.output import note
@@ -36,6 +37,7 @@ app.command()(exporting.export)
 app.command()(library.shots)
 app.command()(library.status)
 app.command()(library.remove)
+app.command()(shortlists.shortlist)
 app.command("import")(library.import_)
 app.command()(runs.run)
 app.command()(searching.expand)

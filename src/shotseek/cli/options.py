@@ -61,6 +61,7 @@ Depth = Annotated[int, Option("-k", metavar="N", min=1, help="How many hits.")]
 Pooling = Annotated[Literal["weighted", "best", "mean"] | None, Option(help="How frames make one score.")]
 Probe = Annotated[Path | None, Option(metavar="DIR", help="A probe from `train atp`, to pick frames.")]
 QueryEncoder = Annotated[str | None, Option(metavar="SPEC", help="An encoder whose text tower was tuned.")]
+Exact = Annotated[bool | None, Option("--exact", help="Scan every frame, though there is a shortlist.")]
 Fusion = Annotated[Literal["minmax", "rrf"] | None, Option(help="How sources are put on one scale.")]
 AllowPartial = Annotated[bool, Option("--allow-partial", help="Go on although indexing is unfinished.")]
 

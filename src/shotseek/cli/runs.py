@@ -29,6 +29,7 @@ def run(
     probe: options.Probe = None,
     query_encoder: options.QueryEncoder = None,
     fusion: options.Fusion = None,
+    exact: options.Exact = None,
     allow_partial: options.AllowPartial = False,
     expand: options.Expand = None,
     paraphraser: options.Paraphraser = None,

@@ -27,6 +27,7 @@ def search(
     probe: options.Probe = None,
     query_encoder: options.QueryEncoder = None,
     fusion: options.Fusion = None,
+    exact: options.Exact = None,
     expand: options.Expand = None,
     paraphraser: options.Paraphraser = None,
     image_generators: options.Generators = None,

@@ -3,12 +3,14 @@
 Scores are float32, one a shot, higher is better. NaN means that a source has not scored that shot.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shotseek.records import Floats, Indices
+
+_SPARE_ROWS = 64
 
 
 def bounds(scores: Floats) -> tuple[float, float]:
@@ -84,6 +86,25 @@ def top_rows(scores: Floats, k: int) -> Indices:
     if len(rows) < k:
         rows = np.concatenate([rows, np.flatnonzero(scores == floor)[: k - len(rows)]])
     return rows[np.argsort(-scores[rows], kind="stable")[:k]]
+
+
+def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tuple[Indices, Floats]:
+    """The `k` rows with the highest exact scores, best first, scoring only those whose ceiling allows it."""
+    rows = top_rows(ceiling, k + _SPARE_ROWS)
+    scores = exact(rows)
+    if len(rows) > k and ceiling[rows[-1]] >= (bar := np.partition(scores, -k)[-k]):
+        waiting = np.setdiff1d(np.flatnonzero(ceiling >= bar), rows, assume_unique=True)
+        ceilings = ceiling[waiting]
+        # The likeliest go first, since each that beats the bar raises it and rules out others.
+        while len(waiting):
+            likeliest = top_rows(ceilings, len(rows))
+            rows = np.concatenate([rows, waiting[likeliest]])
+            scores = np.concatenate([scores, exact(waiting[likeliest])])
+            left = ceilings >= np.partition(scores, -k)[-k]
+            left[likeliest] = False
+            waiting, ceilings = waiting[left], ceilings[left]
+    order = np.lexsort((rows, -scores))[:k]
+    return rows[order], scores[order]
 
 
 def _reached_by(scores: Floats, k: int) -> np.float32:

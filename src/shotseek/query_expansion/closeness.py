@@ -8,33 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from shotseek.english import EVERYDAY_SCENES
 from shotseek.models.encoder import Encoder
 from shotseek.records import Floats, Pixels
 
 LEAST = {"text": 0.5, "image": 0.95}
 
-_OTHER_THINGS = (
-    "a chef stirs soup in a pot",
-    "snow falls on a mountain village",
-    "a singer on a stage with lights",
-    "a chart on a computer screen",
-    "children run across a playground",
-    "a train leaves a station",
-    "a cat sleeps on a sofa",
-    "two people shake hands in an office",
-    "waves break on a rocky coast",
-    "a cartoon character waves",
-    "a player scores in a basketball match",
-    "a close-up of a flower",
-    "a crowd walks down a city street",
-    "a mechanic repairs an engine",
-    "a woman puts on make-up",
-    "cows graze in a field",
-    "a newsreader in a studio",
-    "a scene from a video game",
-    "a plate of fruit on a table",
-    "an aeroplane in the sky",
-)
+_OTHER_THINGS = EVERYDAY_SCENES[:20]
 
 
 class Closeness:

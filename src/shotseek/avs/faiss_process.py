@@ -1,0 +1,133 @@
+"""FAISS in a process of its own, since on macOS its OpenMP runtime crashes beside torch's.
+
+An index holds each live frame under an id: its place in its segment, plus a base for that segment.
+"""
+
+import json
+import subprocess
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotseek.errors import LibraryError
+from shotseek.fusion.combine import spread_rows
+from shotseek.records import Floats
+from shotseek.store.segments import open_segment
+
+_FRAMES_AT_ONCE = 50_000
+_TRAINING_FRAMES = 40  # for each list
+
+
+class Faiss:
+    """Any thread may call it. The process ends with this object."""
+
+    def __init__(self) -> None:
+        command = sys.executable, "-P", "-m", __name__
+        # In a session of its own, so that Ctrl-C reaches us alone.
+        self._process = subprocess.Popen(command, stdin=-1, stdout=-1, start_new_session=True)
+        self._lock = threading.Lock()
+        weakref.finalize(self, _stop, self._process)
+
+    def call(self, method: str, **arguments: Any) -> NDArray[Any]:
+        """Call a method of `_Server`."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        with self._lock:
+            try:
+                requests.write(json.dumps([method, arguments]).encode() + b"\n")
+                requests.flush()
+                error, dtype, size = json.loads(replies.readline())
+                reply = np.frombuffer(replies.read(size), dtype)
+            except BaseException as cause:  # a reply that is left unread would answer the next call
+                self._process.kill()
+                if not isinstance(cause, OSError | ValueError):
+                    raise
+                error = "its process has stopped"
+        if error:
+            raise LibraryError(f"FAISS failed: {error}. Run `shotseek shortlist --rebuild`, or add --exact.")
+        return reply
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.communicate()
+
+
+class _Server:
+    """`live` gives the file, first frame, count and first id of each stretch of frames."""
+
+    def __init__(self) -> None:
+        import faiss
+
+        self._faiss, self._index = faiss, None
+
+    def open(self, file: str) -> None:
+        self._index = self._faiss.read_index(file)
+
+    def train(self, live: list[list[Any]]) -> Floats:
+        """Return the mean frame, which is taken from all others. That shifts a query's scores all alike."""
+        frames = sum(count for _, _, count, _ in live)
+        lists = round(frames**0.5)
+        share = max(_TRAINING_FRAMES * lists, 10_000) / frames
+        parts = (block[spread_rows(len(block), int(len(block) * share) + 1)] for _, block in _blocks(live))
+        sample = np.concatenate(list(parts), dtype=np.float32)
+        sample -= (mean := sample.mean(axis=0))
+        # Four bits for each dimension. With two, words' small cosines drown in the rounding.
+        recipe = f"IVF{lists},PQ{len(mean)}x4fs"
+        self._index = index = self._faiss.index_factory(len(mean), recipe, self._faiss.METRIC_INNER_PRODUCT)
+        index.cp.niter, index.cp.min_points_per_centroid, index.pq.cp.min_points_per_centroid = 8, 1, 1
+        index.train(sample)
+        return mean
+
+    def update(self, live: list[list[Any]], held: int, mean: list[float], file: str) -> None:
+        """Drop the dead among the ids below `held`, add those from there on, and save."""
+        index: Any = self._index
+        dead = np.ones(held, bool)
+        for ids, block in _blocks(live):
+            if ids[0] < held:
+                dead[ids] = False
+            else:
+                index.add_with_ids(block - np.array(mean, np.float32), ids)
+        if dead.any():
+            index.remove_ids(self._faiss.IDSelectorBitmap(np.packbits(dead, bitorder="little")))
+        self._faiss.write_index(index, file)
+
+    def search(self, query: list[float], count: int, share: float) -> NDArray[np.int64]:
+        """The ids of the best `count` frames in the best `share` of the lists."""
+        index: Any = self._index
+        index.nprobe = max(round(share * index.nlist), 1)
+        index.implem = 15  # which shares one query's lists among the cores
+        (ids,) = index.search(np.array([query], np.float32), count)[1]
+        return ids[ids >= 0]
+
+
+def _blocks(live: list[list[Any]]) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float16]]]:
+    for file, first, count, first_id in live:
+        vectors = open_segment(Path(file))["vector"][first : first + count]
+        for start in range(0, count, _FRAMES_AT_ONCE):
+            block = vectors[start : start + _FRAMES_AT_ONCE]
+            yield first_id + start + np.arange(len(block), dtype=np.int64), block
+
+
+def _serve() -> None:
+    server = _Server()
+    for line in sys.stdin.buffer:
+        method, arguments = json.loads(line)
+        try:
+            error, result = None, getattr(server, method)(**arguments)
+        except (RuntimeError, MemoryError, LibraryError) as cause:
+            error, result = str(cause).strip() or "memory has run out", None
+        reply = np.empty(0) if result is None else result
+        head = json.dumps([error, reply.dtype.str, reply.nbytes])
+        sys.stdout.buffer.write(head.encode() + b"\n" + reply.tobytes())
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()
