@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VIDEOS ?=
 
-.PHONY: demo test
+.PHONY: demo test installs
 
 demo: .venv/.installed
 	$(BIN)/python tools/demo.py $(if $(VIDEOS),"$(VIDEOS)")
@@ -13,6 +13,9 @@ test: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+installs: .venv/.installed
+	$(BIN)/python tools/check_install.py
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "shotseek needs Python 3.11 or later")'
