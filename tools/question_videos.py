@@ -32,15 +32,15 @@ VAGUE = {"person", "people", "someone", "somebody", "something", "thing", "video
 UNTELLING = VAGUE | set(
     re.findall(
         r"\w+",
-        """what who how when where many is are was were be been does do did has have had a an the some of in on
-        at to for from with by about into and or while then that this there his her their he she they it s man
-        men woman women guy guys lady girl boy other another two group shown""",
+        """what who how when where many is are was were be been does do did has have had a an the some of
+        in on at to for from with by about into and or while then that this there his her their he she they it
+        s man men woman women guy guys lady girl boy other another two group shown""",
     )
 )
 
 
 def photograph_videos(folder: Path, seed: int, videos: int) -> None:
-    """After Chun and Hsu: each photograph shows for 1 to 5 s, and half the questions name an absent object."""
+    """After Chun and Hsu: a photograph shows for 1 to 5 s, and half the questions name an absent object."""
     rng, labels = random.Random(seed), json.loads((DATA / "images/labels.json").read_text())
     known = {name for entry in labels.values() for name in entry["objects"]}
     questions = []
@@ -68,7 +68,7 @@ def photograph_videos(folder: Path, seed: int, videos: int) -> None:
 
 
 def joined_videos(folder: Path, split: str, seed: int, videos: int) -> None:
-    """Wrong choices are answers to like questions on the split's other clips, and in no caption of this one."""
+    """Wrong choices answer like questions on the split's other clips, and are in no caption of this one."""
     rng, ids = random.Random(seed), json.loads((DATA / "search/split.json").read_text())[split]
     queries, captions = (json.loads((DATA / f"{name}.json").read_text()) for name in ("queries", "captions"))
     asked, answers = defaultdict(list), defaultdict(list)

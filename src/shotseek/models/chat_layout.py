@@ -61,7 +61,9 @@ class Layout:
     def from_json(cls, text: str) -> Self:
         return cls(**json.loads(text))
 
-    def pack(self, pictures: Sequence[Floats], text: str, opening: str, replies: Sequence[str]) -> Packed:
+    def pack(
+        self, pictures: Sequence[Floats], text: str, opening: str, replies: Sequence[str | list[int]]
+    ) -> Packed:
         """`opening` begins the reply for the model. Without replies, the one row is the prompt's last."""
         ids = list(self.before_pictures if len(pictures) else self.before_text)
         for number, picture in enumerate(pictures, start=1):
@@ -70,13 +72,13 @@ class Layout:
         ids += [
             *self._encode(text),
             *self.after_text,
-            *self._continuing(self.lead[:1], self.lead[1:], opening),
+            *self.reply_tokens("", opening),
         ]
         length = len(ids)
         positions, branches = list(range(length)), [-1] * length
         rows, targets, owners = [], [], []
         for owner, reply in enumerate(replies):
-            tokens = self._continuing(*((opening, " ") if opening else (self.lead[:1], self.lead[1:])), reply)
+            tokens = self.reply_tokens(opening, reply) if isinstance(reply, str) else reply
             rows += [length - 1, *range(len(ids), len(ids) + len(tokens) - 1)][: len(tokens)]
             targets += tokens
             owners += [owner] * len(tokens)
@@ -96,6 +98,11 @@ class Layout:
         inputs = Inputs(whole(ids), features, whole(positions), visible, whole(rows or [length - 1]))
         return Packed(inputs, whole(targets), whole(owners))
 
+    def reply_tokens(self, opening: str, reply: str) -> list[int]:
+        start = f"{opening} " if opening else self.lead
+        known = self._encode(start.rstrip(" "))
+        return self._encode(start + reply)[len(known) :] if reply else []
+
     def decode(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode(list(tokens))
 
@@ -103,9 +110,6 @@ class Layout:
     def special(self) -> frozenset[int]:
         added = self._tokenizer.get_added_tokens_decoder()
         return frozenset(token for token, entry in added.items() if entry.special)
-
-    def _continuing(self, start: str, gap: str, text: str) -> list[int]:
-        return self._encode(start + gap + text)[len(self._encode(start)) :] if text else []
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids

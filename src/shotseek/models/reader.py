@@ -27,7 +27,7 @@ _ENDS_REPLY = re.compile(r"\n|(?<=\w\w)[.!?]$|[.!?]\s")
 
 @dataclass(frozen=True)
 class Prompt:
-    """What follows the pictures. The reply is begun with `opening`, and one of `replies` goes on from there."""
+    """What follows the pictures. The reply is begun with `opening`, and each of `replies` goes on from it."""
 
     text: str
     replies: tuple[str, ...] = ()
