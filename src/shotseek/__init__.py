@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from shotseek.api.scoring import evaluate_answers as evaluate_answers
     from shotseek.api.scoring import evaluate_moments as evaluate_moments
     from shotseek.api.training import train as train
+    from shotseek.api.watching import read_marks as read_marks
+    from shotseek.api.watching import write_marks as write_marks
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
     from shotseek.errors import UsageError as UsageError
@@ -59,6 +61,8 @@ _HOMES = {
     "Reply": "runs.answers",
     "FoundMoments": "runs.moments",
     "ExportReport": "export.formats",
+    "read_marks": "api.watching",
+    "write_marks": "api.watching",
 }
 
 

@@ -1,1 +1,1 @@
-"""The web page and the HTTP API."""
+"""The Python API over HTTP, and the page."""
