@@ -1,6 +1,7 @@
 """Each family of captioners must write what its own library would."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -45,7 +46,7 @@ def test_a_batch_gives_what_generate_gives_for_each_clip_alone(tmp_path, family)
     model, processor = stock(tmp_path)
     assert ours.frames == (6 if family == "git-video" else 1)
     for clip, (draft,) in zip(clips, ours.caption(clips), strict=True):
-        text = classic.INSTRUCTION if family.startswith("instructblip") else None
+        text = classic.STYLE.instruction if family.startswith("instructblip") else None
         inputs = processor(images=[*map(Image.fromarray, clip)], text=text, return_tensors="pt")
         if family == "git-video":
             inputs["pixel_values"] = inputs["pixel_values"][None]
@@ -78,15 +79,16 @@ def test_drafts_are_as_likely_as_the_whole_model_finds_them(tmp_path, family):
 @pytest.mark.usefixtures("own_cache")
 @pytest.mark.parametrize("family", CHAT_FAMILIES)
 def test_the_search_follows_the_beams_of_generate(tmp_path, family, monkeypatch):
-    monkeypatch.setattr(chat, "LENGTHS", range(6, 7))
+    monkeypatch.setattr(chat, "_MIN_TOKENS", 6)
+    monkeypatch.setattr(chat, "STYLE", replace(chat.STYLE, max_tokens=6))
     ours, clips = opened(tmp_path, family)
     model, processor = stock(tmp_path)
     stops = [*processor.tokenizer.all_special_ids, processor.tokenizer.convert_tokens_to_ids(".")]
     for (picture,), drafts in zip(clips, ours.caption(clips), strict=True):
         beams = model.generate(
             **chat_inputs(processor, picture, "a"),
-            num_beams=chat.BEAMS,
-            num_return_sequences=chat.BEAMS,
+            num_beams=chat.STYLE.beams,
+            num_return_sequences=chat.STYLE.beams,
             max_new_tokens=6,
             suppress_tokens=stops,
         )
@@ -94,7 +96,7 @@ def test_the_search_follows_the_beams_of_generate(tmp_path, family, monkeypatch)
 
 
 def chat_inputs(processor, picture, reply):
-    text = f"user: <image> {chat.INSTRUCTION} assistant: In this clip {reply}"
+    text = f"user: <image> {chat.STYLE.instruction} assistant: In this clip {reply}"
     processor.image_processor.do_image_splitting = False
     return processor(images=Image.fromarray(picture), text=text, return_tensors="pt")
 

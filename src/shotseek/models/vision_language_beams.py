@@ -34,7 +34,7 @@ class BeamSearch:
     def __call__(self, before: Any, pictures: Any, after: Any) -> list[list[Sentence]]:
         """The best sentences for each picture's features, set between two rows of token ids."""
         cache = transformers.DynamicCache()
-        states = self._read(cache, before, pictures, after)
+        states = self.read(cache, before, pictures, after)
         count, length, device = len(pictures), cache.get_seq_length(), states.device
         found: list[list[Sentence]] = [[] for _ in range(count)]
         owners = list(range(count))
@@ -64,15 +64,16 @@ class BeamSearch:
             parents, chosen = (rows[:, None], best // following.shape[-1]), best % following.shape[-1]
             tokens = torch.cat([tokens[parents], chosen[..., None]], dim=2)
             visible = torch.cat([visible[parents], itself.expand(len(rows), -1, -1)], dim=2)
-            states = self.decoder(
-                input_ids=chosen,
-                attention_mask=visible[:, None],
-                position_ids=torch.full_like(chosen, length + step),
-                cache=cache,
-            ).last_hidden_state
+            states = self.step(cache, chosen, visible, length + step)
         return found
 
-    def _read(self, cache: Any, before: Any, pictures: Any, after: Any) -> Any:
+    def step(self, cache: Any, tokens: Any, visible: Any, position: int) -> Any:
+        """The states after one more token for each beam, which sees what `visible` shows it."""
+        positions = torch.full_like(tokens, position)
+        states = self.decoder(tokens, attention_mask=visible[:, None], position_ids=positions, cache=cache)
+        return states.last_hidden_state
+
+    def read(self, cache: Any, before: Any, pictures: Any, after: Any) -> Any:
         """Fill the cache with the prompt, of which all that comes before the picture is read once."""
         self.decoder(input_ids=before, cache=cache)
         cache.batch_repeat_interleave(len(pictures))

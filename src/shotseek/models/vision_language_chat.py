@@ -18,16 +18,19 @@ from shotseek.models.model import Model
 from shotseek.models.parts import Card, Graph, Parts
 from shotseek.models.vision_language import Draft
 from shotseek.models.vision_language_beams import BeamSearch, Sentence
+from shotseek.models.vision_language_style import Style
 from shotseek.records import Pixels, View
 
 # Asked to describe an image, a model lists clothes and poses. Asked about a clip, it says what people would.
-INSTRUCTION = (
-    "What is the main activity in this video clip, and what is it about? Answer in one short sentence."
+STYLE = Style(
+    "What is the main activity in this video clip, and what is it about? Answer in one short sentence.",
+    beams=4,
+    max_tokens=20,
+    opening="In this clip",
+    first_word="a",
 )
-OPENING = "In this clip a"  # the reply is begun for the model, and a caption starts with the last word
-BEAMS = 4
-LENGTHS = range(2, 21)  # in tokens, after the opening
 
+_MIN_TOKENS = 2
 _DRAFTS = 4
 _ENDS_SENTENCE = re.compile(r"\s?[.!?]|\n")
 
@@ -70,43 +73,52 @@ class Writer:
         self._runtime = runtime
         self._see = owner.network("image")
         model = load_weights(transformers.AutoModelForImageTextToText, owner.checkpoint, runtime.dtype)
-        processor = fetch(transformers.AutoProcessor, owner.checkpoint)
-        self._tokenizer = processor.tokenizer
-        self._before, self._after = (ids.to(runtime.device) for ids in _prompt(processor, model.config))
-        self._first_token = int(self._after[0, -1])
-        self._search = BeamSearch(
-            model.get_decoder().to(runtime.device),
-            model.get_output_embeddings().to(runtime.device),
-            torch.tensor(_stops(self._tokenizer), device=runtime.device),
-            width=BEAMS,
-            keep=_DRAFTS,
-            lengths=LENGTHS,
-        )
+        self._composer = Composer(model, fetch(transformers.AutoProcessor, owner.checkpoint), runtime.device)
 
     def caption(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
         return self._runtime.in_batches(self._write, clips)
 
     def _write(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
         (features,) = self._see(np.stack([picture for (picture,) in clips]))
-        pictures = torch.from_numpy(features).to(self._runtime.device, self._runtime.dtype)
-        found = self._search(self._before, pictures, self._after)
+        return self._composer.write(torch.from_numpy(features).to(self._runtime.device, self._runtime.dtype))
+
+
+class Composer:
+    """The language part: from pictures' features to drafts."""
+
+    def __init__(self, model: Any, processor: Any, device: str) -> None:
+        style, self._tokenizer = STYLE.of(model.config), processor.tokenizer
+        self.before, self.after = (ids.to(device) for ids in _prompt(processor, model.config, style))
+        self._start = [int(self.after[0, -1])] if style.first_word else []
+        self.search = BeamSearch(
+            model.get_decoder().to(device),
+            model.get_output_embeddings().to(device),
+            torch.tensor(_stops(self._tokenizer), device=device),
+            width=style.beams,
+            keep=_DRAFTS,
+            lengths=range(_MIN_TOKENS, style.max_tokens + 1),
+        )
+
+    def write(self, pictures: Any) -> list[list[Draft]]:
+        found = self.search(self.before, pictures, self.after)
         return [[self._draft(sentence, sentences[0]) for sentence in sentences] for sentences in found]
 
     def _draft(self, sentence: Sentence, best: Sentence) -> Draft:
         return Draft(
-            text=self._tokenizer.decode([self._first_token, *sentence.tokens]).strip(),
+            text=self._tokenizer.decode([*self._start, *sentence.tokens]).strip(),
             likelihood=math.exp(sentence.log_probability / (len(sentence.tokens) + 1)),
             weight=math.exp(sentence.score - best.score),
         )
 
 
-def _prompt(processor: Any, config: Any) -> tuple[Any, Any]:
+def _prompt(processor: Any, config: Any, style: Style) -> tuple[Any, Any]:
     """The token ids before a picture's features and after them, by the model's own chat template."""
-    content = [{"type": "image"}, {"type": "text", "text": INSTRUCTION}]
+    content = [{"type": "image"}, {"type": "text", "text": style.instruction}]
     chat = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    opening = f"{style.opening} {style.first_word}".strip()
     processor.image_processor.do_image_splitting = False
     ids = processor(
-        text=f"{chat} {OPENING}" if chat.endswith(":") else f"{chat}{OPENING}",
+        text=f"{chat} {opening}" if chat.endswith(":") else f"{chat}{opening}",
         images=Image.new("RGB", (64, 64)),
         return_tensors="pt",
     )["input_ids"]

@@ -14,11 +14,14 @@ from shotseek.models.language_runtime import Runtime
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
 from shotseek.models.vision_language import Draft
+from shotseek.models.vision_language_style import Style
 from shotseek.records import Pixels
 
-BEAMS = 3  # as in CMU-VIDION (Yao and others, TRECVID 2022)
-MAX_TOKENS = 30
-INSTRUCTION = "A short image caption:"  # one of those that InstructBLIP was tuned on
+STYLE = Style(
+    "A short image caption:",  # for InstructBLIP alone, which was tuned on it
+    beams=3,  # as in CMU-VIDION (Yao and others, TRECVID 2022)
+    max_tokens=30,
+)
 
 
 def load_parts(checkpoint: Checkpoint) -> Parts:
@@ -32,38 +35,61 @@ class Writer:
     def __init__(self, owner: Model, runtime: Runtime) -> None:
         self._runtime = runtime
         self._normalise = load_parts(owner.checkpoint).graphs["image"].module.to(runtime.device)
-        self._model = runtime.load(transformers.AutoModelForImageTextToText, owner.checkpoint)
-        self._processor = fetch(transformers.AutoProcessor, owner.checkpoint)
-        self._prompt = self._make_prompt()
+        model = runtime.load(transformers.AutoModelForImageTextToText, owner.checkpoint)
+        self._composer = Composer(model, fetch(transformers.AutoProcessor, owner.checkpoint), runtime.device)
 
     def caption(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
-        return self._runtime.in_batches(self._generate, clips)
+        return self._runtime.in_batches(self._write, clips)
 
-    def _make_prompt(self) -> dict[str, Any]:
-        config = self._model.config
-        if config.model_type == "git":
-            return {"input_ids": torch.tensor([[self._processor.tokenizer.cls_token_id]])}
-        if config.model_type != "instructblip":
-            return {}
-        self._processor.num_query_tokens = config.num_query_tokens
-        inputs = self._processor(images=Image.new("RGB", (64, 64)), text=INSTRUCTION, return_tensors="pt")
-        return {name: ids for name, ids in inputs.items() if name != "pixel_values"}
-
-    def _generate(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
-        device = self._runtime.device
-        pixels = torch.from_numpy(np.array(clips)).to(device)
+    def _write(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
+        pixels = torch.from_numpy(np.array(clips)).to(self._runtime.device)
         (values,) = self._normalise(pixels.flatten(0, 1))
-        output = self._model.generate(
-            pixel_values=values.unflatten(0, pixels.shape[:2]).squeeze(1).to(self._runtime.dtype),
-            **{name: ids.repeat(len(clips), 1).to(device) for name, ids in self._prompt.items()},
-            do_sample=False,
-            num_beams=BEAMS,
-            length_penalty=1.0,  # which makes a score the mean over tokens
-            max_new_tokens=MAX_TOKENS,
+        return self._composer.write(values.unflatten(0, pixels.shape[:2]).squeeze(1).to(self._runtime.dtype))
+
+
+class Composer:
+    """From what a model takes as `pixel_values` to drafts."""
+
+    def __init__(self, model: Any, processor: Any, device: str) -> None:
+        self._model, self._tokenizer, self._style = model, processor.tokenizer, STYLE.of(model.config)
+        self._prompt = {name: ids.to(device) for name, ids in _prompt(processor, model.config).items()}
+
+    def prompt(self, count: int) -> dict[str, Any]:
+        return {name: ids.repeat(count, 1) for name, ids in self._prompt.items()}
+
+    def write(self, values: Any) -> list[list[Draft]]:
+        # This length penalty makes a score the mean over tokens.
+        output = self.generate(values, do_sample=False, num_beams=self._style.beams, length_penalty=1.0)
+        if self._style.beams > 1:
+            written, means = output.sequences[:, -output.beam_indices.shape[1] :], output.sequences_scores
+        else:
+            written = output.sequences[:, -len(output.scores) :]
+            scores = torch.stack(output.scores, dim=1).log_softmax(-1).gather(2, written[..., None])[..., 0]
+            counts = written != self._model.config.get_text_config().pad_token_id
+            means = (scores * counts).sum(dim=1) / counts.sum(dim=1).clamp(min=1)
+        texts = self._tokenizer.batch_decode(written, skip_special_tokens=True)
+        return [[Draft(text.strip(), each)] for text, each in zip(texts, means.exp().tolist(), strict=True)]
+
+    def generate(self, values: Any, **options: Any) -> Any:
+        return self._model.generate(
+            pixel_values=values,
+            **self.prompt(len(values)),
+            **options,
+            max_new_tokens=self._style.max_tokens,
             return_dict_in_generate=True,
             output_scores=True,
         )
-        written = output.sequences[:, -output.beam_indices.shape[1] :]
-        texts = self._processor.tokenizer.batch_decode(written, skip_special_tokens=True)
-        likelihoods = output.sequences_scores.exp().tolist()
-        return [[Draft(text.strip(), each)] for text, each in zip(texts, likelihoods, strict=True)]
+
+
+def _prompt(processor: Any, config: Any) -> dict[str, Any]:
+    if config.model_type == "git":
+        return {"input_ids": torch.tensor([[processor.tokenizer.cls_token_id]])}
+    if config.model_type == "blip-2":
+        queries = [config.image_token_id] * config.num_query_tokens
+        return {"input_ids": torch.tensor([[*queries, config.text_config.bos_token_id]])}
+    if config.model_type == "blip":
+        return {}
+    processor.num_query_tokens = config.num_query_tokens
+    text = STYLE.of(config).instruction
+    inputs = processor(images=Image.new("RGB", (64, 64)), text=text, return_tensors="pt")
+    return {name: ids for name, ids in inputs.items() if name != "pixel_values"}
