@@ -1,6 +1,7 @@
 """The loop and its folder, with a recipe that fits a line."""
 
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -30,7 +31,7 @@ class Line(Recipe):
 
     @staticmethod
     def default_model(settings):
-        return "openai:none"
+        return f"hf:{Path(__file__).parent}"
 
     def loss(self, batch):
         x, y = torch.tensor(batch).split(1, dim=1)

@@ -46,10 +46,15 @@ def train(
     general = named.keys() & Settings.model_fields.keys() - kind.options_type.model_fields.keys()
     settings = validated(gather(None, config, {name: named.pop(name) for name in general}))
     chosen = choose_options(recipe, preset, named)
+    spec = full_spec(chosen.model or kind.default_model(settings))
+    if spec.startswith("openai:"):
+        raise UsageError(
+            f"{spec} is at an endpoint, where it cannot be trained. Name an hf: model with --model."
+        )
     job = Job(
         videos={video: path for path, video in name_videos(listing.files, ids).items()},
         labels=None if labels is None else absolute(labels),
-        base=resolve(full_spec(chosen.model or kind.default_model(settings))),
+        base=resolve(spec),
         settings=settings.model_copy(update={"device": choose_device(settings.device)}),
         progress=progress,
     )

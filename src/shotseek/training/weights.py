@@ -1,5 +1,10 @@
 """Choose which weights of a pretrained model to train, and fold the result back in. Imports torch."""
 
+import io
+import re
+from collections import Counter
+from contextlib import redirect_stderr
+from pathlib import Path
 from typing import Any, Literal
 
 import peft
@@ -27,8 +32,13 @@ def unfreeze(model: Any, *parts: Any, lora_rank: int | None) -> None:
             part.float().requires_grad_(True)
         return
     inside = {module for part in parts for module in part.modules() if isinstance(module, torch.nn.Linear)}
-    targets = [name for name, module in model.named_modules() if module in inside]
-    config = peft.LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules=targets)
+    uses = Counter(weights for _, weights in model.named_parameters(remove_duplicate=False))
+    # Merging into a head that is tied to the word embeddings would change those too.
+    targets = [
+        name for name, module in model.named_modules() if module in inside and uses[module.weight] == 1
+    ]
+    pattern = "|".join(map(re.escape, targets))  # a list would match every name that ends like one
+    config = peft.LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules=pattern)
     peft.inject_adapter_in_model(config, model)
     for _, layer in _adapted(model):
         layer.lora_A.float()
@@ -45,6 +55,11 @@ def merge(model: Any) -> Any:
         model.set_submodule(name, layer.base_layer)
     vars(model).pop("peft_config", None)
     return model
+
+
+def save_weights(model: Any, folder: Path) -> None:
+    with redirect_stderr(io.StringIO()):  # transformers' own progress bar
+        model.save_pretrained(folder)
 
 
 def _adapted(model: Any) -> list[tuple[str, Any]]:
