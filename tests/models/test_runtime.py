@@ -3,6 +3,7 @@
 import gc
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import torch
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError
+from shotseek.models import torch_runtime
 from shotseek.models.checkpoint import Checkpoint, resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.graphs import pixel_graph
@@ -49,3 +51,35 @@ def test_vectors_do_not_depend_on_batching_or_threads(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         alone = list(threads.map(lambda picture: encoder.embed_images([picture])[0], pictures))
     assert np.array_equal(together, alone)
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_a_long_job_spreads_over_devices_and_compiles_with_the_same_results(tiny, monkeypatch, has_compiler):
+    encoder = Encoder(resolve(tiny), Settings(device="cpu", precision="float32"))
+    pixels = np.stack([drawing(seed, encoder.card.view.width, encoder.card.view.height) for seed in range(7)])
+    (expected,) = encoder.network("image")(pixels)
+    batches, compiled = [], []
+
+    def load():
+        graph = encoder._fresh_graph("image")
+        batches.append(sizes := [])
+        graph.module.register_forward_hook(
+            torch.compiler.disable(lambda _, given, __: sizes.append(len(*given)))
+        )
+        return graph
+
+    def backend(graph, _):
+        compiled.append(graph)
+        if not has_compiler:
+            raise FileNotFoundError("gcc")
+        return graph
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    network = torch_runtime.GrowingNetwork(load(), load, ["cpu"] * 2, half=False)
+    for seconds, count, sizes in (0, 7, [[7]]), (20, 1, [[7, 1], []]), (200, 4, [[7, 1, 2], [2]]):
+        assert not compiled
+        network._seconds = seconds
+        np.testing.assert_allclose(network(pixels[:count])[0], expected[:count], atol=1e-5)
+        assert batches == sizes
+    assert compiled

@@ -4,14 +4,14 @@ import ctypes
 import platform
 import sys
 import threading
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError
 from shotseek.files import write_text
 from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, naming
-from shotseek.models.parts import Card, Network, Parts
+from shotseek.models.parts import Card, Graph, Network, Parts
 
 _CACHE_VERSION = 1  # raise it when loading or conversion changes what is cached
 
@@ -57,14 +57,23 @@ class Model:
 
     def _start(self, name: str) -> Network:
         if self.device != "cpu" or self._precision == "float32":
-            from shotseek.models.torch_runtime import TorchNetwork
+            from shotseek.models.torch_runtime import GrowingNetwork, TorchNetwork, gpus_of
 
-            return TorchNetwork(self._parts.graphs[name], self.device, half=self._precision != "float32")
+            half = self._precision != "float32"
+            if self.device.startswith("cuda") and name != "text":
+                load = partial(self._fresh_graph, name)
+                return GrowingNetwork(self._parts.graphs[name], load, gpus_of(self.device), half=half)
+            return TorchNetwork(self._parts.graphs[name], self.device, half=half)
         from shotseek.models.cpu_runtime import open_network
 
         network = open_network(self.cache, name, lambda: self._parts, int8=self._precision == "auto")
         vars(self).pop("_parts", None)  # the float32 weights are no longer needed
         return network
+
+    def _fresh_graph(self, name: str) -> Graph:
+        """A graph's calls are bound to its weights, so another GPU cannot use a copy."""
+        with _LOADING, naming(self.checkpoint.spec):
+            return self._load_parts().graphs[name]
 
     @cached_property
     def _parts(self) -> Parts:
