@@ -10,7 +10,7 @@ import torch
 import transformers as hf
 
 from shotseek.config import Settings
-from shotseek.errors import ModelError
+from shotseek.errors import MissingExtraError, ModelError
 from shotseek.models import tagger_panns
 from shotseek.models.checkpoint import resolve
 from shotseek.models.tagger import Tagger
@@ -109,5 +109,5 @@ def test_a_checkpoint_that_holds_code_is_refused(panns, tmp_path):
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "panns_inference", None)
     (tmp_path / "a.pth").touch()
-    with pytest.raises(ModelError, match=r'pip install "\.\[panns\]"'):
+    with pytest.raises(MissingExtraError, match=r'pip install "\.\[panns\]"'):
         tagger(f"panns:{tmp_path / 'a.pth'}").tag([tone(1)])

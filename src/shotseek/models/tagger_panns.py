@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from shotseek.errors import ModelError
+from shotseek.errors import ModelError, require_extra
 from shotseek.files import read_text
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.graphs import token_graph
@@ -100,9 +100,9 @@ def _labels(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 def _models() -> ModuleType:
     """Import `panns_inference.models` without its `__init__`, which runs wget into the home folder."""
+    require_extra("panns", "panns_inference")
     found = importlib.util.find_spec("panns_inference")
-    if found is None:
-        raise ModelError('PANNs needs the panns extra. Run `pip install ".[panns]"` in the checkout.')
+    assert found
     package = sys.modules.setdefault(_ALIAS, ModuleType(_ALIAS))
     package.__path__ = list(found.submodule_search_locations or ())
     # It imports pyplot and never uses it, and that alone would write a font cache in the home folder.
