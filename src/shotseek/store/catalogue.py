@@ -8,7 +8,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -23,6 +23,8 @@ FORMAT = 1
 CATALOGUE = "catalogue.sqlite"
 IMPORTED = "imported"
 """The cutting of a video whose shots are known only by their ids."""
+
+_RECUT = "again "
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -41,7 +43,7 @@ CREATE TABLE videos (
     status TEXT NOT NULL,
     problem TEXT,
     cutting TEXT NOT NULL,      -- 'detect', 'whole', 'imported', or the folder of its master shots
-    cut_identity TEXT NOT NULL, -- the same, but a digest in place of that folder
+    cut_identity TEXT NOT NULL, -- the same, but a digest in place of that folder; see Video.recut
     thumbnails TEXT,            -- a folder under thumbnails/
     info TEXT NOT NULL,         -- JSON
     shots BLOB NOT NULL         -- little-endian float64 pairs: start and end
@@ -88,6 +90,14 @@ COMMIT;
 """
 
 
+class DamagedCatalogueError(LibraryError):
+    repair = "Restore the library from a backup, or index into a new one."
+
+    def __init__(self, folder: Path, cause: object) -> None:
+        self.problem = f"The catalogue is damaged: {cause}."
+        super().__init__(f"Cannot use {folder}. {self.problem} {self.repair}")
+
+
 @dataclass(frozen=True)
 class Video:
     """A row of `videos`. It is `pending` from the listing until its first pass is done."""
@@ -111,6 +121,14 @@ class Video:
         rate = fields.get("frame_rate")
         audio = tuple(fields.get("audio", ()))
         return MediaInfo(**fields | {"frame_rate": rate and Fraction(rate), "audio": audio})
+
+    @property
+    def recut(self) -> str | None:
+        """The cutting that `--reindex` has asked for, until it is done. The old shots hold meanwhile."""
+        return self.cut_identity.removeprefix(_RECUT) if self.cut_identity.startswith(_RECUT) else None
+
+    def to_be_recut(self, cutting: str) -> Self:
+        return replace(self, cut_identity=_RECUT + cutting)
 
     def shot_id(self, shot: int) -> str:
         return f"shot{self.id}_{shot + 1}"
@@ -155,6 +173,8 @@ def connect(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
                     f"{folder} has format {version}, but this shotseek reads only {FORMAT}. Upgrade it."
                 )
             if version == 0:
+                if (folder / "segments").exists():  # which a new catalogue would sweep away
+                    raise DamagedCatalogueError(folder, "it is empty")
                 if not create:
                     raise _no_library(folder)
                 connection.executescript(_SCHEMA)
@@ -162,6 +182,8 @@ def connect(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connectio
             connection.execute("PRAGMA secure_delete = ON")
             yield connection
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise DamagedCatalogueError(folder, error) from error
         raise LibraryError(f"Cannot use {file}: {error}.") from error
 
 

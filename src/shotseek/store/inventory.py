@@ -27,7 +27,7 @@ def status_of(snapshot: Snapshot) -> Status:
         videos=len(indexed),
         shots=sum(len(video.shots) for video in indexed),
         seconds=sum(video.info.duration or 0 for video in indexed),
-        pending=sum(video.status == "pending" for video in videos),
+        pending=sum(video.status == "pending" or bool(video.recut) for video in videos),
         offline=sum(video.has_file and not os.path.lexists(video.path) for video in indexed),
         folders=dict(sorted(Counter(str(Path(video.path).parent) for video in videos).items())),
         sources=tuple(sources),

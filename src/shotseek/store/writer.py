@@ -1,5 +1,6 @@
 """Changing a library. Files go to disk before the transaction that names them, and leave after it."""
 
+import errno
 import json
 import math
 import secrets
@@ -18,7 +19,8 @@ from shotseek.errors import LibraryError
 from shotseek.records import Output, PassInfo, text_name
 from shotseek.store.catalogue import CATALOGUE, Video, connect
 from shotseek.store.evidence import add_evidence
-from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, write_segment
+from shotseek.store.health import Damage
+from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, verify_segment, write_segment
 from shotseek.store.snapshot import Contents, read_contents
 
 _LOCK = "writer.lock"
@@ -54,8 +56,23 @@ def open_writer(folder: Path, *, create: bool = True) -> Iterator["Writer"]:
         raise LibraryError(f"Another process is writing to {folder}. Try again when it is done.") from None
     with lock, connect(folder, create=True) as connection:
         writer = Writer(folder, connection)
-        yield writer
-        writer.tidy()
+        writer.sweep()  # what a killed writer left
+        try:
+            yield writer
+            writer.tidy()
+        except (OSError, sqlite3.OperationalError) as error:
+            if not _is_full(error):
+                raise
+            writer.sweep()
+            raise LibraryError(
+                f"The disk is full, so {folder} holds only what was finished. Make room, and run this again."
+            ) from error
+
+
+def _is_full(error: OSError | sqlite3.Error) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return error.sqlite_errorcode == sqlite3.SQLITE_FULL
 
 
 class Writer:
@@ -125,8 +142,26 @@ class Writer:
             sql.execute(_PURGE_TERMS)
             sql.execute("UPDATE state SET settings = ?", [json.dumps(settings)])
 
+    def drop(self, damage: Iterable[Damage]) -> None:
+        """Forget damaged segments and thumbnails, so that they count as missing and are made again."""
+        names = [each.file.name for each in damage]
+        with self._transaction() as sql:
+            query = "SELECT video, pass FROM finished WHERE segment = ?"
+            lost = [row for name in names for row in sql.execute(query, [name]).fetchall()]
+            # A pass and its text are made together.
+            passes = [(video, name.removesuffix(text_name(""))) for video, name in lost]
+            sql.executemany(
+                "DELETE FROM finished WHERE video = ? AND pass IN (?, ?)",
+                [(video, name, text_name(name)) for video, name in passes],
+            )
+            sql.execute(
+                "UPDATE videos SET thumbnails = NULL WHERE thumbnails IN (SELECT value FROM json_each(?))",
+                [json.dumps(names)],
+            )
+
     def tidy(self) -> None:
-        """Merge small segments, rewrite those that are half dead, and delete files that nothing names."""
+        """Merge small segments, and rewrite those that are half dead."""
+        self.sweep()  # first, as merging needs room
         query = "SELECT pass, segment, sum(row_count) FROM finished WHERE segment NOT NULL GROUP BY segment"
         live = self._connection.execute(query).fetchall()
         self._written.clear()
@@ -134,6 +169,9 @@ class Writer:
             if rows * 2 <= row_count(open_segment(self._segments / segment)):
                 segment = self._merge([segment])
             self._note(name, segment)
+
+    def sweep(self) -> None:
+        """Delete the files that nothing names."""
         for folder, query in (
             (self._segments, "SELECT DISTINCT segment FROM finished"),
             (self._thumbnails, "SELECT thumbnails FROM videos"),
@@ -158,7 +196,7 @@ class Writer:
     def _merge(self, segments: Sequence[str]) -> str:
         parts, moves, first = [], [], 0
         for segment in segments:
-            rows = open_segment(self._segments / segment)
+            rows = verify_segment(self._segments / segment)  # or damage would get a good checksum
             query = (
                 "SELECT video, pass, first_row, row_count FROM finished WHERE segment = ? ORDER BY first_row"
             )
