@@ -8,10 +8,14 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CORES_VARIABLE = "_SHOTSEEK_CORES"
+"""Tells a Ray worker, and its decoders, their share of the node."""
+
 
 def cores() -> int:
-    """The cores that this process is allowed on, which under Slurm are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, which under Slurm or Ray are fewer than the machine has."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get(CORES_VARIABLE, allowed))
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -304,3 +304,23 @@ def test_a_library_without_sources_says_so(library, footage):
     library.remove_source("small")
     with pytest.raises(LibraryError, match="Nothing is indexed"):
         library.run({1: "anything"})
+
+
+def test_camera_raw_fails_by_name_and_a_library_in_the_folder_is_passed_over(tiny, tmp_path):
+    clip(tmp_path / "a.mp4")
+    (tmp_path / "A001_C001.braw").write_bytes(np.random.default_rng(0).bytes(5000))
+    (tmp_path / "a.srt").touch()
+    library = Library(tmp_path / "library", encoders=[tiny])
+    library.index(tmp_path)
+    report = library.index(tmp_path)
+    assert (statuses(report), report.passed_over) == ({"A001_C001": "failed", "a": "ok"}, 2)
+    assert "A001_C001.braw" in report.files[0].problem
+
+
+def test_an_unplugged_folder_stays_searchable_through_a_later_index(library, footage, tmp_path):
+    library.index(footage)
+    shutil.rmtree(footage)
+    library.index(clip(tmp_path / "later/d.mp4", seed=70))
+    library.index()
+    assert library.search(image=scene(10))[0].shot_id == "shotb_1"
+    assert all(shot.thumbnail for shot in library.shots())

@@ -197,3 +197,29 @@ def test_a_real_hdr_sky_is_on_top_and_not_burnt_out(shared):
     sky, roofs = sample.pixels[:120], sample.pixels[-80:]
     assert sky.mean() > roofs.mean() + 30
     assert sky.std() > 5 and (sky < 254).all()
+
+
+def test_of_two_video_streams_the_larger_is_the_picture(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        streams = [(container.add_stream("ffv1", rate=25), p) for p in (scene(2, (160, 90)), scene(1))]
+        for stream, picture in streams:
+            stream.height, stream.width = picture.shape[:2]
+        for stream, picture in streams:
+            for frame in [*(av.VideoFrame.from_ndarray(picture) for _ in range(5)), None]:
+                container.mux(stream.encode(frame))
+    assert difference(read(tmp_path / "a.mkv")[0][0].pixels, scene(1)) < 3
+
+
+def test_a_frame_past_the_limit_is_refused_from_the_header(tmp_path):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W8194 H8192 F25:1 C420\nFRAME\n" + bytes(999))
+    with pytest.raises(MediaError, match="8194x8192, over the limit of 67 megapixels"):
+        read(tmp_path / "a.y4m")
+
+
+def test_frames_that_grow_past_the_limit_are_not_decoded(tmp_path, monkeypatch):
+    parts = [write_video(tmp_path / f"{n}.h264", pan(1, 30, (160 * n, 90 * n))) for n in (1, 4)]
+    (tmp_path / "a.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    monkeypatch.setattr("shotseek.media.decoder.MAX_PIXELS", 320 * 180)
+    _, decoded = read(tmp_path / "a.h264")
+    assert "could not be decoded" in decoded.problem
+    assert decoded.shots[-1, 1] < 1.3

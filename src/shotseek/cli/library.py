@@ -36,6 +36,10 @@ def index(
     ] = None,
     manifest: options.Manifest = None,
     reindex: Annotated[bool, Option("--reindex", help="Index again, even with new shot boundaries.")] = False,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, auto, or local for one here."),
+    ] = None,
     device: options.Device = None,
     precision: options.Precision = None,
     json: options.Json = False,
@@ -47,6 +51,7 @@ def index(
             paths or (),
             manifest=manifest,
             reindex=reindex,
+            ray=ray,
             progress=advance,
             encoders=encoders,
             passes=options.split(passes),

@@ -36,10 +36,10 @@ def plan_cuttings(found: Sequence[Found], setting: str, *, named: bool, reindex:
     for item in found:
         video = item.video
         imported = video.cutting == IMPORTED
-        own = setting if named or imported or not video.cutting else video.cutting
+        own = setting if named or imported or not video.cutting else video.recut or video.cutting
         if not len(video.shots):
             item.video = replace(video, cutting=own)
-        needed = reindex or item.changed or imported or not len(video.shots)
+        needed = reindex or video.recut or item.changed or imported or not len(video.shots)
         if item.problem or not (needed or named):
             continue
         if imported and not (is_master(own) or (own == "whole" and len(video.shots) == 1)):
@@ -56,6 +56,8 @@ def plan_cuttings(found: Sequence[Found], setting: str, *, named: bool, reindex:
             item.problem = f"The master shots of {item.path} are fewer than the shots imported under its id."
         elif needed:
             cuttings[video.id] = cutting
+            if len(video.shots) and not imported and (reindex or own != (video.recut or video.cutting)):
+                item.video = video.to_be_recut(own)
         elif cutting.identity != video.cut_identity:
             raise UsageError(
                 f"{item.path} is already indexed with other shots ({video.cutting}). New boundaries "

@@ -141,7 +141,8 @@ def _missing_passes(snapshot: Snapshot, passes: Sequence[FramePass], group: _Gro
     # Only an encoder has a row for every picture that it has seen.
     stored = (snapshot.rows(step.name, video_id) for step in passes if done[step.name] and not step.tier)
     had = {shot for rows in stored if rows for shot in rows["shot"].tolist()}
-    outdated = {name for name, was in done.items() if was and (given - had or was.frames < len(group.rows))}
+    is_more = given - had or not (group.video.thumbnails or group.video.has_file)  # as after a repair
+    outdated = {name for name, was in done.items() if was and (is_more or was.frames < len(group.rows))}
     if outdated and (lost := had - given):
         raise UsageError(
             f"The library has {group.video.shot_id(min(lost))}, which these keyframes lack. "

@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from shotseek.errors import ShotseekError, ShotseekWarning
+from shotseek.indexing.cluster import Tier, run_on_ray
 from shotseek.indexing.cutting import Cutting, is_master, plan_cuttings
 from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, run_jobs
 from shotseek.indexing.recipe import prepare, settle
 from shotseek.indexing.survey import Found, survey
-from shotseek.indexing.text_index import with_text
 from shotseek.media.decode import Decoded
 from shotseek.media.master import Boundaries
 from shotseek.records import FileReport, Output, Progress
@@ -30,6 +31,7 @@ def index_files(
     manifest: Mapping[Path, str],
     reindex: bool,
     progress: Progress,
+    ray: str | None = None,
 ) -> list[FileReport]:
     """Do what is missing for `files`, under the settings that the user `named` and those remembered."""
     contents = writer.contents()
@@ -41,26 +43,26 @@ def index_files(
     writer.commit([update for item in found if (update := _first_update(item, contents))])
 
     for tier in sorted({step.tier for step in passes}):
-        steps = [step for step in passes if step.tier == tier]
+        steps = recipe.tier(tier)
         plan = [(item, job) for item in found if (job := _job(item, steps, cuttings, contents))]
         if not plan:
             continue
         items, jobs = zip(*plan, strict=True)
         advance = partial(progress, ", ".join(step.name for step in steps), sum(job.size for job in jobs))
-        for results in run_jobs(jobs, steps, settings, advance):
-            done = [items[result.job] for result in results]
-            updates = [
-                _update(
-                    item,
-                    result.outcome,
-                    with_text(result.outputs, recipe.embedders),
-                    cuttings.pop(item.video.id, None),
-                )
-                for item, result in zip(done, results, strict=True)
-            ]
-            _warn_of_lost_imports(updates, contents)
-            for item, video in zip(done, writer.commit(updates), strict=True):
-                item.video = video
+        if ray:
+            running = run_on_ray(ray, jobs, Tier(tier, settings, writer.contents().passes), advance)
+        else:
+            running = run_jobs(jobs, steps, settings, advance, recipe.embedders)
+        with closing(running):  # an error that a caller keeps must not keep the processes too
+            for results in running:
+                done = [items[result.job] for result in results]
+                updates = [
+                    _update(item, result.outcome, result.outputs, cuttings.pop(item.video.id, None))
+                    for item, result in zip(done, results, strict=True)
+                ]
+                _warn_of_lost_imports(updates, contents)
+                for item, video in zip(done, writer.commit(updates), strict=True):
+                    item.video = video
         contents = writer.contents()
     return [_report(item, contents, passes[0].name) for item in found]
 
@@ -83,21 +85,22 @@ def _job(
     missing = tuple(
         step.name for step, was in zip(steps, done, strict=True) if not was or was.stamp != step.stamp
     )
-    if not missing:
+    thumbnails = not item.video.thumbnails and not steps[0].tier  # a repair has dropped them
+    if not (missing or thumbnails):
         return None
-    return Job(item.path, item.size, Boundaries.from_seconds(item.video.shots), missing, thumbnails=False)
+    return Job(item.path, item.size, Boundaries.from_seconds(item.video.shots), missing, thumbnails)
 
 
 def _update(
     item: Found, decoded: Decoded | ShotseekError, outputs: Mapping[str, Output], cutting: Cutting | None
 ) -> Update:
     old = item.video
-    if not isinstance(decoded, Decoded):
-        _fail(item, str(decoded))
+    if (upset := item.upset()) or not isinstance(decoded, Decoded):
+        _fail(item, upset or str(decoded))
         return Update(item.video)
     item.worked = True
     if cutting is None:
-        return Update(old, outputs)
+        return Update(old, outputs, thumbnails=None if old.thumbnails else decoded.thumbnails)
     video = replace(
         old,
         stat=item.stat,

@@ -63,9 +63,20 @@ class Recipe:
     passes: list[Pass]
     embedders: dict[str, TextEmbedder]  # for each pass that writes text
 
+    def tier(self, number: int) -> list[Pass]:
+        return [step for step in self.passes if step.tier == number]
+
 
 def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) -> Recipe:
     """Make the passes, and remember them once each new model has proved to load."""
+    recipe = make_recipe(settings, stored)
+    new = [step.describe() for step in recipe.passes if step.name not in stored]
+    new += [describe_text(name, model) for name, model in recipe.embedders.items() if name not in stored]
+    writer.remember(settings.model_dump(mode="json", exclude=set(UNREMEMBERED)), new)
+    return recipe
+
+
+def make_recipe(settings: Settings, stored: Mapping[str, PassInfo]) -> Recipe:
     passes = make_passes(settings, stored)
     shared = cache(partial(TextEmbedder, settings=settings))
     embedders = {
@@ -73,9 +84,6 @@ def prepare(writer: Writer, settings: Settings, stored: Mapping[str, PassInfo]) 
         for step in passes
         if step.writes_text
     }
-    new = [step.describe() for step in passes if step.name not in stored]
-    new += [describe_text(name, embedder) for name, embedder in embedders.items() if name not in stored]
-    writer.remember(settings.model_dump(mode="json", exclude=set(UNREMEMBERED)), new)
     return Recipe(passes, embedders)
 
 

@@ -34,6 +34,14 @@ class Found:
     def size(self) -> int:
         return int(self.stat.partition(" ")[0] or 0)
 
+    def upset(self) -> str | None:
+        """What has happened to the file since it was listed, if anything. What was read may then be wrong."""
+        try:
+            fate = None if _stat(self.path) == self.stat else "changed"
+        except OSError:
+            fate = "went away"
+        return fate and f"{self.path} {fate} during the run. Index it again."
+
 
 def survey(
     files: Sequence[Path], videos: Mapping[str, Video], manifest: Mapping[Path, str], *, exact_ids: bool
@@ -80,10 +88,14 @@ def survey(
     return found
 
 
+def _stat(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def _look_at(path: Path, known: Video | None) -> Found:
     try:
-        status = path.stat()
-        stat = f"{status.st_size} {status.st_mtime_ns}"
+        stat = _stat(path)
         content = known.fingerprint if known and known.stat == stat else fingerprint(path)
     except (OSError, MediaError) as error:
         return Found(known or Video("", str(path)), "", known.fingerprint if known else "", str(error))

@@ -1,5 +1,6 @@
 """Open a media file as a plain file, and read its packets on a clock that starts at 0 and never jumps."""
 
+import errno
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -126,6 +127,9 @@ class Source:
                 if self._heartbeat:
                     self._heartbeat(max(packet.pos or 0, 0) / size)
         except (av.FFmpegError, OSError) as error:
+            # A drive's fault must not pass for a short file, which no later run would read again.
+            if not isinstance(error, av.FFmpegError) and error.errno != errno.EINVAL:  # from a wild seek
+                raise MediaError(f"Cannot read {self.path}: {error.strerror}") from error
             self._read_error = error.strerror
 
     def problem(self) -> str | None:
