@@ -35,6 +35,7 @@ class Settings(BaseModel):
     tagger: str = "hf:MIT/ast-finetuned-audioset-10-10-0.4593"
     captioners: tuple[str, ...] = Field(("hf:HuggingFaceTB/SmolVLM-256M-Instruct",), min_length=1)
     caption_method: Literal["auto", "middle", "consensus", "rerank", "refine", "graph"] = "auto"
+    caption_probe: str = ""
     language_model: str = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
     text_embedder: str = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
