@@ -32,6 +32,8 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
         values[role] = full_spec(named[role])
     if "captioners" in named:
         values["captioners"] = list(map(full_spec, named["captioners"]))
+    if named.get("caption_probe"):
+        values["caption_probe"] = full_spec("hf:" + named["caption_probe"].removeprefix("hf:"))
     if "frame_seconds" in named and "frame_every" not in named:
         values["frame_every"] = 0
     if is_master(named.get("shots", "detect")):
