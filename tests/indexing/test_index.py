@@ -12,9 +12,11 @@ from PIL import Image
 
 from shotseek import Library, ShotseekWarning
 from shotseek.errors import LibraryError, ModelError, UsageError
-from shotseek.indexing import decoders
+from shotseek.indexing import decoders, survey
 from shotseek.indexing.recipe import settle
+from shotseek.media.listing import fingerprint
 from shotseek.models.model import Model
+from shotseek.store.catalogue import Video
 from tests.helpers import COMMAND, clip, contents
 from tests.videos import cut_short, pan, scene, write_sound, write_video
 
@@ -324,3 +326,16 @@ def test_an_unplugged_folder_stays_searchable_through_a_later_index(library, foo
     library.index()
     assert library.search(image=scene(10))[0].shot_id == "shotb_1"
     assert all(shot.thumbnail for shot in library.shots())
+
+
+def test_copies_of_one_file_cost_one_look_each_and_keep_their_ids_when_moved(tmp_path, monkeypatch):
+    paths = [tmp_path / "new" / f"{number}.mp4" for number in range(40)]
+    paths[0].parent.mkdir()
+    for path in paths:
+        path.write_text("the same")
+    content = fingerprint(paths[0])
+    videos = {f"v{n}": Video(f"v{n}", f"/old/{n}.mp4", fingerprint=content) for n in reversed(range(40))}
+    looks = []
+    monkeypatch.setattr(survey, "_has_left", lambda video: not looks.append(video))
+    found = survey.survey(paths, videos, {}, exact_ids=False)
+    assert ([item.video.id for item in found], len(looks)) == ([f"v{n}" for n in range(40)], 40)

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from shotseek.errors import MediaError, UsageError
@@ -16,15 +17,12 @@ from shotseek.store.catalogue import Video
 class Found:
     """A listed file with its record, which for a changed file still describes the old content."""
 
+    path: Path
     video: Video
     stat: str
     fingerprint: str
     problem: str | None = None  # why this run could not index it
     worked: bool = False
-
-    @property
-    def path(self) -> Path:
-        return Path(self.video.path)
 
     @property
     def changed(self) -> bool:
@@ -98,8 +96,8 @@ def _look_at(path: Path, known: Video | None) -> Found:
         stat = _stat(path)
         content = known.fingerprint if known and known.stat == stat else fingerprint(path)
     except (OSError, MediaError) as error:
-        return Found(known or Video("", str(path)), "", known.fingerprint if known else "", str(error))
-    return Found(known or Video("", str(path), fingerprint=content), stat, content)
+        return Found(path, known or Video("", str(path)), "", known.fingerprint if known else "", str(error))
+    return Found(path, known or Video("", str(path), fingerprint=content), stat, content)
 
 
 def _follow_moves(found: Sequence[Found], videos: Iterable[Video]) -> None:
@@ -107,17 +105,27 @@ def _follow_moves(found: Sequence[Found], videos: Iterable[Video]) -> None:
     by_fingerprint = defaultdict(list)
     for video in videos:
         by_fingerprint[video.fingerprint].append(video)
+
+    @cache  # or many copies of one file would each look for all the others
+    def gone_with(content: str) -> dict[str, list[Video]]:
+        by_name = defaultdict(list)
+        for video in filter(_has_left, by_fingerprint[content]):
+            by_name[Path(video.path).name].append(video)
+        return by_name
+
     listed = {item.fingerprint for item in found}
     holders = {item.video.id: item for item in found}
     for item in found:
         if item.problem or (item.video.id and not item.changed):
             continue
-        gone = [video for video in by_fingerprint[item.fingerprint] if _has_left(video)]
+        gone = gone_with(item.fingerprint)
         # Over a file that the library knows, it is a change unless that content went elsewhere too.
         if not gone or (item.video.id and item.video.fingerprint not in listed):
             continue
-        moved = next((video for video in gone if Path(video.path).name == item.path.name), gone[0])
-        by_fingerprint[item.fingerprint].remove(moved)
+        name = item.path.name if item.path.name in gone else next(iter(gone))
+        moved = gone[name].pop(0)
+        if not gone[name]:
+            del gone[name]
         if (holder := holders.get(moved.id)) and holder.video.id == moved.id:
             holder.video = Video("", holder.video.path, fingerprint=holder.fingerprint)
         item.video = replace(moved, path=item.video.path)

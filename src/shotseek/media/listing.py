@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,14 +44,14 @@ class Listing:
 
 def list_media(paths: Iterable[Path]) -> Listing:
     """List the files named, whatever they are, and the media files anywhere under the folders named."""
-    walk = _Walk()
+    walk, real = _Walk(), cache(os.path.realpath)
     # Folders go by their real paths, so a file has one name however it was reached. A link to a file
     # keeps its own name, which is its video id.
     for path in paths:
         if path.is_dir():
             walk.add_tree(os.path.realpath(path))
         elif path.is_file():
-            walk.files.add(str(path.parent.resolve() / path.name))
+            walk.files.add(str(Path(real(path.parent), path.name)))
         elif path.exists():
             raise UsageError(f"{path} is not a plain file or a folder. Save the video to a file first.")
         else:

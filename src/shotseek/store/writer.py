@@ -26,7 +26,7 @@ from shotseek.store.snapshot import Contents, read_contents
 _LOCK = "writer.lock"
 _PURGE_TERMS = "INSERT INTO terms (terms) VALUES ('optimize')"  # or removed words would stay in the file
 _MERGE_COUNT = 4  # this many segments of about one size become one
-_SMALL_BYTES = 1 << 20  # all below this count as one size
+_SMALL_BYTES = 1 << 20  # in the end, all below this count as one size
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class Writer:
         for name, segment, rows in sorted(live, key=lambda row: row[2]):
             if rows * 2 <= row_count(open_segment(self._segments / segment)):
                 segment = self._merge([segment])
-            self._note(name, segment)
+            self._note(name, segment, _SMALL_BYTES)
 
     def sweep(self) -> None:
         """Delete the files that nothing names."""
@@ -181,17 +181,17 @@ class Writer:
                 if item.name not in named:
                     _delete(item)
 
-    def _note(self, name: str, segment: str) -> None:
+    def _note(self, name: str, segment: str, least_bytes: int = 1) -> None:
         """Merge as a counter carries, so that a row is rewritten a logarithmic number of times."""
         size = (self._segments / segment).stat().st_size
         if size >= MAX_BYTES / _MERGE_COUNT:
             return
-        alike = self._written[name, int(math.log(max(size / _SMALL_BYTES, 1), _MERGE_COUNT))]
+        alike = self._written[name, int(math.log(max(size, least_bytes), _MERGE_COUNT))]
         alike.append(segment)
         if len(alike) == _MERGE_COUNT:
             merged = self._merge(alike)
             alike.clear()
-            self._note(name, merged)
+            self._note(name, merged, least_bytes)
 
     def _merge(self, segments: Sequence[str]) -> str:
         parts, moves, first = [], [], 0
