@@ -1,11 +1,13 @@
-"""Time indexing on a CUDA machine beside a plain GPU loader and the paper's recipe. It needs no download.
+"""On a CUDA machine, time indexing beside a GPU loader and the paper's recipe, and captions beside stock.
 
 python tools/bench_gpu.py
 
-The models are SigLIP B/16 with random weights and the footage is drawn, so only speed and agreement count.
+The encoders are SigLIP B/16 with random weights and the footage is drawn, so only speed and agreement count.
+The captioner has its real weights, which decide how long it writes. They are the one download.
 """
 
 import argparse
+import itertools
 import shutil
 import sys
 import tempfile
@@ -16,7 +18,9 @@ import numpy as np
 import peers
 import torch
 import transformers
+from bench_captions import beside_stock
 from footage import RATE, make_footage
+from PIL import Image
 from timing import seconds
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -27,7 +31,7 @@ from shotseek.machine import cores
 from shotseek.media.decode import Sample, decode
 from shotseek.models.checkpoint import resolve
 from shotseek.models.encoder import Encoder
-from shotseek.records import FrameRequest
+from shotseek.records import FrameRequest, Sampling, View
 from tests.checkpoints import tiny_encoder
 
 
@@ -64,10 +68,23 @@ def gpu_loader(name: str, files: list[Path], every: int) -> None:
             model.get_image_features(pixel_values=values.cuda()).pooler_output.cpu()
 
 
+def caption_seconds(reel: Path, frames: int, settings: Settings) -> list[float]:
+    """Ours and the stock model's, for the same `frames` different pictures."""
+    request = FrameRequest(Sampling(every=5), View(1280, 720, "inside"))
+    samples = (each for each in decode(reel, "whole", [request]) if isinstance(each, Sample))
+    stills = {}
+    for number, sample in enumerate(itertools.islice(samples, frames)):
+        Image.fromarray(sample.pixels).save(still := reel.with_name(f"{number}.jpg"))
+        stills[still] = str(number)
+    return [time / len(stills) for _, time in beside_stock(settings, stills).values()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=int, default=64)
     parser.add_argument("--seconds", type=int, default=90, help="of each file")
+    parser.add_argument("--captioner", default=Settings().captioners[0], metavar="SPEC")
+    parser.add_argument("--captions", type=int, default=256, help="frames to caption; 0 needs no download")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -92,9 +109,14 @@ def main() -> None:
         loader = seconds(lambda: gpu_loader(name, files, args.seconds * RATE // len(pictures)))
         peers.stock(name, "cuda")
         paper = seconds(lambda: peers.paper(name, str(files[0]), "cuda")) * args.files
-    print(f"shotseek: {source_frames / one:,.0f} source frames/s; five encoders cost {five / one:.2f}x one")
-    for peer, time in ("GPU loader", loader), ("paper recipe, on one file", paper):
-        print(f"{peer}: {source_frames / time:,.0f} source frames/s; we are {time / one:.1f}x as fast")
+        print(f"shotseek: {source_frames / one:,.0f} source frames/s; five encoders cost {five / one:.2f}x")
+        for peer, time in ("GPU loader", loader), ("paper recipe, on one file", paper):
+            print(f"{peer}: {source_frames / time:,.0f} source frames/s; we are {time / one:.1f}x as fast")
+
+        if args.captions:
+            settings = Settings(device="cuda", captioners=(args.captioner,))
+            ours, stock = caption_seconds(work / "reel.mp4", args.captions, settings)
+            print(f"captions: {ours:.4f} s a frame, stock {stock:.4f} s; we are {stock / ours:.1f}x as fast")
 
 
 if __name__ == "__main__":
