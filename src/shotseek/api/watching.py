@@ -45,7 +45,7 @@ class Watching(Searching):
         )
 
     def video(self, video_id: str) -> VideoRecord:
-        return _record(self._indexed(video_id))
+        return _record(self._by_id(video_id))
 
     def shot(self, shot_id: str) -> Shot:
         snapshot = self._searcher.snapshot()
@@ -58,12 +58,14 @@ class Watching(Searching):
 
     def file(self, video_id: str) -> Path:
         """A video's file, if it is there and is still the one that was indexed."""
-        video = self._indexed(video_id)
+        video = self._by_id(video_id)
         path = Path(video.path)
         if not video.has_file:
-            raise MediaError(f"{video_id} was imported without its footage. `shotseek index` that to see it.")
+            raise MediaError(f"{video_id} was imported without its footage. Index the file to play it.")
         if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a dead network drive)
-            raise MediaError(f"{path} is offline. Plug in its drive, or `shotseek index` it where it is now.")
+            raise MediaError(
+                f"{path} is offline. Plug in its drive, or run `shotseek index` on its new place."
+            )
         if fingerprint(path) != video.fingerprint:
             raise MediaError(f"{path} has changed since it was indexed. Run `shotseek index` again.")
         return path
@@ -117,7 +119,7 @@ class Watching(Searching):
             write_with_sidecar(Run(topics), output, format, submission, {"k": k, "topics": texts})
         return Run(topics)
 
-    def _indexed(self, video_id: str) -> Video:
+    def _by_id(self, video_id: str) -> Video:
         """By id alone, so that no name can lead to a file outside the library."""
         video = self._searcher.snapshot().videos.get(video_id)
         if video is None or not len(video.shots):

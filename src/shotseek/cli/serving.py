@@ -16,6 +16,7 @@ def serve(
     ] = "127.0.0.1",
     browse: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
     weights: options.WeightsFile = None,
+    answerer: Annotated[str | None, Option(metavar="SPEC", help="The model for questions.")] = None,
     endpoint: options.Endpoint = None,
     preset: options.Preset = None,
     library: options.LibraryFolder = None,

@@ -70,6 +70,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"][1:] or first["loc"]))
+        place = ".".join(map(str, first["loc"]))
         return refusal(400, f"{place}: {first['msg']}. /docs describes each request.")
     return refusal(next(status for kind, status in _STATUSES.items() if isinstance(error, kind)), str(error))

@@ -16,6 +16,7 @@ from shotseek.runs.run import DEPTH
 UPLOAD_BYTES = 16 << 20
 HITS = DEPTH
 TOPICS = 500  # of a run, each of which is a search
+CHOICES = 32
 SPAN_SECONDS = 30
 
 _WARNINGS, _WARNING_CHARACTERS = 10, 400  # that a header carries

@@ -55,5 +55,5 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _load_models(library: Library) -> None:
     """While the first query is being typed. That query reports whatever fails here."""
-    with suppress(ShotseekError):
+    with suppress(ShotseekError, OSError):
         library.search("a person", k=1, expand=())

@@ -19,6 +19,7 @@ from shotseek.store.catalogue import CATALOGUE
 from shotseek.web import limits
 from shotseek.web.playable import media_type
 from shotseek.web.replies import as_json, gives, made_file
+from shotseek.web.searching import Folder
 
 VideoId = Annotated[str, Query(description="A video's id.")]
 Seconds = Annotated[float, Query(ge=0, lt=1e9, description="Seconds from the start of playback.")]
@@ -61,7 +62,7 @@ def routes(library: Library, lanes: limits.Lanes) -> APIRouter:
 
     @router.get("/videos", response_model=list[Listed])
     def videos(
-        within: Annotated[Path | None, Query(description="Only the videos in this folder.")] = None,
+        within: Annotated[Folder | None, Query(description="Only the videos in this folder.")] = None,
         offset: Annotated[int, Query(ge=0, lt=1 << 31)] = 0,
         limit: Annotated[int, Query(ge=1, le=limits.HITS)] = 100,
     ) -> Response:

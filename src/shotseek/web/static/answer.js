@@ -11,7 +11,16 @@ const section = $("#answer");
 function citation({ shot_id: shot, video_id: video, time, text }) {
   const where = h("span.name", {}, h("bdi", {}, video), h("span.faint", {}, clock(time)));
   const words = text && h("span.said", { dir: "auto" }, text);
-  return h("li", {}, h("button.citation", { onclick: () => play(shot, time) }, h("span.picture", {}, thumbnail(shot, time)), h("span", {}, where, words)));
+  return h(
+    "li",
+    {},
+    h(
+      "button.citation",
+      { onclick: () => play(shot, time) },
+      h("span.picture", {}, thumbnail(shot, time)),
+      h("span", {}, where, words),
+    ),
+  );
 }
 
 const ask = latest(
@@ -22,9 +31,19 @@ const ask = latest(
     const { answer, confidence, evidence } = result;
     const verdict =
       answer === null
-        ? [h("p.verdict", {}, "No answer"), h("p.faint", {}, "Nothing in the library bears on this. The nearest shots are below.")]
-        : [h("p.verdict", { dir: "auto" }, answer), h("p.faint", {}, `Confidence ${Math.round(100 * confidence)}%. Play the evidence to check it.`)];
-    fill(section, h("div.panel", {}, verdict, evidence.length && h("ol", {}, evidence.map(citation))), warnings.map((text) => notice(text)));
+        ? [
+            h("p.verdict", {}, "No answer"),
+            h("p.faint", {}, "Nothing in the library bears on this. The nearest shots are below."),
+          ]
+        : [
+            h("p.verdict", { dir: "auto" }, answer),
+            h("p.faint", {}, `Confidence ${Math.round(100 * confidence)}%. Play the evidence to check it.`),
+          ];
+    fill(
+      section,
+      h("div.panel", {}, verdict, evidence.length && h("ol", {}, evidence.map(citation))),
+      warnings.map((text) => notice(text)),
+    );
   },
   (error) => fill(section, notice(error.message, "error")),
 );

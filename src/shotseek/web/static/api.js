@@ -2,7 +2,8 @@
 
 import { h, toast } from "./dom.js";
 
-export const address = (path, parameters) => `api/${path}?${new URLSearchParams(parameters)}`;
+export const address = (path, parameters) =>
+  `api/${path}${parameters ? `?${new URLSearchParams(parameters)}` : ""}`;
 
 async function call(url, options) {
   let response;
@@ -18,13 +19,20 @@ async function call(url, options) {
 }
 
 const send = (path, body, signal) =>
-  call(`api/${path}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
+  call(`api/${path}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  });
 
 const warningsOf = (response) => JSON.parse(response.headers.get("Shotseek-Warnings") ?? "[]");
 
-export const get = async (path, parameters, signal) => (await call(address(path, parameters), { signal })).json();
+export const get = async (path, parameters, signal) =>
+  (await call(address(path, parameters), { signal })).json();
 
-export const getBlob = async (path, parameters, signal) => (await call(address(path, parameters), { signal })).blob();
+export const getBlob = async (path, parameters, signal) =>
+  (await call(address(path, parameters), { signal })).blob();
 
 export async function post(path, body, signal) {
   const response = await send(path, body, signal);

@@ -5,7 +5,14 @@ import { picture } from "./card.js";
 import { $, blank, clock, count, h, iconButton, menu, nameOf, refill, toast } from "./dom.js";
 import { save, saved, state } from "./state.js";
 
-const FORMATS = { clips: "Clips (ZIP)", csv: "Table (CSV)", sheet: "Contact sheet (PDF)", otio: "OpenTimelineIO", edl: "EDL", xml: "Final Cut XML" };
+const FORMATS = {
+  clips: "Clips (ZIP)",
+  csv: "Table (CSV)",
+  sheet: "Contact sheet (PDF)",
+  otio: "OpenTimelineIO",
+  edl: "EDL",
+  xml: "Final Cut XML",
+};
 let emptied = []; // for undoing
 let shown;
 
@@ -25,17 +32,30 @@ export function toggleBasket(hit) {
   save("basket", others.length < basket().length ? others : [...others, hit]);
 }
 
-export const exporter = (hits) => menu("Export", Object.entries(FORMATS).map(([format, label]) => [label, () => download("export", { format, hits })]));
+export const exporter = (hits) =>
+  menu(
+    "Export",
+    Object.entries(FORMATS).map(([format, label]) => [label, () => download("export", { format, hits })]),
+  );
 
 function row(hit, place, held) {
   const move = (by) => save("basket", held.toSpliced(place, 1).toSpliced(place + by, 0, hit));
-  const button = (name, label, onclick, disabled) => iconButton(name, label, onclick, { disabled, "data-focus": `${name} ${hit.shot_id} ${hit.start}` });
-  const span = hit.start != null && `${clock(hit.start, 1)} – ${clock(hit.end, 1)} · ${(hit.end - hit.start).toFixed(1)} s`;
+  const button = (name, label, onclick, disabled) =>
+    iconButton(name, label, onclick, { disabled, "data-focus": `${name} ${hit.shot_id} ${hit.start}` });
+  const span =
+    hit.end > hit.start &&
+    `${clock(hit.start, 1)} – ${clock(hit.end, 1)} · ${(hit.end - hit.start).toFixed(1)} s`;
   return h(
     "li",
     {},
     picture(hit),
-    h("div", {}, h("p.name", { title: hit.path }, h("bdi", {}, nameOf(hit))), h("p.faint", {}, span), hit.text && h("p.said", { dir: "auto" }, hit.text)),
+    h(
+      "div",
+      {},
+      h("p.name", { title: hit.path }, h("bdi", {}, nameOf(hit))),
+      h("p.faint", {}, span),
+      hit.text && h("p.said", { dir: "auto" }, hit.text),
+    ),
     button("up", "Move up", () => move(-1), place === 0),
     button("down", "Move down", () => move(1), place === held.length - 1),
     button("close", "Remove", () => toggleBasket(hit)),
@@ -45,7 +65,12 @@ function row(hit, place, held) {
 function contents(held) {
   if (!held.length) {
     const undo = emptied.length && h("button", { onclick: () => save("basket", emptied) }, "Undo emptying");
-    return blank("basket", "The basket is empty", "Add hits from any search with their basket button, or with A. Then export them as clips, a table or a timeline.", undo);
+    return blank(
+      "basket",
+      "The basket is empty",
+      "Add hits from any search with their basket button, or with A. Then export them as clips, a table or a timeline.",
+      undo,
+    );
   }
   const seconds = held.reduce((sum, hit) => sum + (hit.end - hit.start), 0);
   const empty = () => {
@@ -53,7 +78,10 @@ function contents(held) {
     save("basket", []);
   };
   const tools = h("div.tools", {}, h("button", { onclick: empty }, "Empty"), exporter(held));
-  return [h("div.bar", {}, h("h2", {}, count(held.length, "clip")), h("span.faint", {}, clock(seconds, 1)), tools), h("ol.rows", {}, held.map(row))];
+  return [
+    h("div.bar", {}, h("h2", {}, count(held.length, "clip")), h("span.faint", {}, clock(seconds, 1)), tools),
+    h("ol.rows", {}, held.map(row)),
+  ];
 }
 
 export function showBasket() {

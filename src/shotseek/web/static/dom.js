@@ -35,7 +35,11 @@ export function icon(name) {
 }
 
 export function iconButton(name, label, onclick, attributes = {}) {
-  return h("button.plain", { type: "button", "aria-label": label, title: label, onclick, ...attributes }, icon(name));
+  return h(
+    "button.plain",
+    { type: "button", "aria-label": label, title: label, onclick, ...attributes },
+    icon(name),
+  );
 }
 
 /** A button that opens a list of `[label, work]` choices. It waits while the chosen work runs. */
@@ -61,7 +65,8 @@ for (const type of ["pointerdown", "focusin"]) addEventListener(type, (event) =>
 /** A message in which `backticks` set a command apart, as in the server's errors. */
 export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 
-export const notice = (text, kind = "note") => h(`p.notice.${kind}`, {}, icon("note"), h("span", {}, prose(text)));
+export const notice = (text, kind = "note") =>
+  h(`p.notice.${kind}`, {}, icon("note"), h("span", {}, prose(text)));
 
 /** What stands in the place of results: a title, the next step, and perhaps a control that takes it. */
 export const blank = (symbol, title, text, ...more) =>

@@ -16,7 +16,9 @@ function move(by, down) {
   let to = from ? cards[cards.indexOf(from) + by] : cards[0];
   if (from && down) {
     const here = from.getBoundingClientRect();
-    const beyond = cards.map((card) => [card, card.getBoundingClientRect()]).filter(([, box]) => by * (box.top - here.top) > 1);
+    const beyond = cards
+      .map((card) => [card, card.getBoundingClientRect()])
+      .filter(([, box]) => by * (box.top - here.top) > 1);
     const distance = ([, box]) => 1000 * Math.abs(box.top - here.top) + Math.abs(box.left - here.left);
     to = beyond.sort((a, b) => distance(a) - distance(b))[0]?.[0];
   }
@@ -32,9 +34,22 @@ function act({ run }) {
 // What the help shows, and the keys behind each line.
 const SHORTCUTS = [
   ["/", "Go to the search box", { "/": () => $("#query input").select() }],
-  ["← → ↑ ↓", "Move among the hits", { arrowleft: () => move(-1), arrowright: () => move(1), arrowup: () => move(-1, true), arrowdown: () => move(1, true) }],
+  [
+    "← → ↑ ↓",
+    "Move among the hits",
+    {
+      arrowleft: () => move(-1),
+      arrowright: () => move(1),
+      arrowup: () => move(-1, true),
+      arrowdown: () => move(1, true),
+    },
+  ],
   ["Enter", "Play the hit", {}],
-  ...Object.values(ACTIONS).map((action) => [action.key.toUpperCase(), action.label, { [action.key]: () => act(action) }]),
+  ...Object.values(ACTIONS).map((action) => [
+    action.key.toUpperCase(),
+    action.label,
+    { [action.key]: () => act(action) },
+  ]),
   ["J K L", "Back, pause, forward", { j: () => skip(-5), k: togglePlaying, l: () => skip(5) }],
   ["I O", "Set the in and out points", { i: () => setPoint("start"), o: () => setPoint("end") }],
   ["Esc", "Close the player", { escape: () => ($(".menu[open]") ? closeMenus() : closePlayer()) }],
@@ -63,7 +78,17 @@ addEventListener("focusin", () => {
   for (const button of focusedCard().querySelectorAll("button")) button.removeAttribute("tabindex");
 });
 
-fill($("#keys dl"), SHORTCUTS.map(([keys, text]) => [h("dt", {}, keys.split(" ").map((key) => h("kbd", {}, key))), h("dd", {}, text)]));
+fill(
+  $("#keys dl"),
+  SHORTCUTS.map(([keys, text]) => [
+    h(
+      "dt",
+      {},
+      keys.split(" ").map((key) => h("kbd", {}, key)),
+    ),
+    h("dd", {}, text),
+  ]),
+);
 $("#show-keys").onclick = BY_KEY.get("?");
 $("#previous").onclick = BY_KEY.get("arrowleft");
 $("#next").onclick = BY_KEY.get("arrowright");

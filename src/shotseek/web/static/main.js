@@ -23,9 +23,20 @@ function showView() {
 
 for (const tab of tabs) {
   const { view } = tab.dataset;
-  tab.onclick = () => go((view !== state.view && leftAt[view]) || { view, topic: "", ...NO_QUERY, ...NO_PLAYER });
+  tab.onclick = () =>
+    go((view !== state.view && leftAt[view]) || { view, topic: "", ...NO_QUERY, ...NO_PLAYER });
 }
 
-[showView, showStatus, showTopic, showQuery, showMarks, showAnswer, showResults, showBasket, showPlayer].forEach(onChange);
+[
+  showView,
+  showStatus,
+  showTopic,
+  showQuery,
+  showMarks,
+  showAnswer,
+  showResults,
+  showBasket,
+  showPlayer,
+].forEach(onChange);
 await watchStatus();
 if (!location.search && matchMedia("(hover: hover)").matches) $("#query input").focus();

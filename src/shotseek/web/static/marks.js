@@ -18,11 +18,17 @@ export const saveWork = (topic, changes) => save(keyOf(topic), { ...workOn(topic
 
 export const marks = () => (state.topic ? workOn(state.topic) : state);
 
-export const latestMarks = () => ({ good: marks().good.slice(-MOST_FOR_RANKING), bad: marks().bad.slice(-MOST_FOR_RANKING) });
+export const latestMarks = () => ({
+  good: marks().good.slice(-MOST_FOR_RANKING),
+  bad: marks().bad.slice(-MOST_FOR_RANKING),
+});
 
 export function toggleMark(shot, verdict) {
   const before = marks();
-  const after = { good: before.good.filter((id) => id !== shot), bad: before.bad.filter((id) => id !== shot) };
+  const after = {
+    good: before.good.filter((id) => id !== shot),
+    bad: before.bad.filter((id) => id !== shot),
+  };
   if (!before[verdict].includes(shot)) after[verdict].push(shot);
   if (state.topic) saveWork(state.topic, after);
   else go(after);
@@ -34,11 +40,19 @@ function row(verdict) {
   const undo = (shot, place) => {
     if (!pictures.has(shot)) pictures.set(shot, h("span.picture", {}, thumbnail(shot)));
     const label = `Unmark ${shot}`;
-    const attributes = { "aria-label": label, title: label, tabindex: place ? -1 : 0, onclick: () => toggleMark(shot, verdict) };
+    const attributes = {
+      "aria-label": label,
+      title: label,
+      tabindex: place ? -1 : 0,
+      onclick: () => toggleMark(shot, verdict),
+    };
     return h("button.marked", attributes, pictures.get(shot), icon("close"));
   };
   const shots = marks()[verdict];
-  return shots.length && h(`div.${verdict}`, {}, h("span", {}, `${shots.length} ${verdict}`), shots.toReversed().map(undo));
+  return (
+    shots.length &&
+    h(`div.${verdict}`, {}, h("span", {}, `${shots.length} ${verdict}`), shots.toReversed().map(undo))
+  );
 }
 
 let shown;

@@ -25,8 +25,14 @@ export class Playback {
       this.#wanted = null;
       say("");
     };
-    element.addEventListener("timeupdate", () => this.#hasNext() && this.#spanEnd() - this.time < FETCH_AHEAD_SECONDS && this.#fetchNext());
-    element.addEventListener("ended", () => this.#hasNext() && this.#show(this.#spanEnd(), this.#fetchNext()));
+    element.addEventListener(
+      "timeupdate",
+      () => this.#hasNext() && this.#spanEnd() - this.time < FETCH_AHEAD_SECONDS && this.#fetchNext(),
+    );
+    element.addEventListener(
+      "ended",
+      () => this.#hasNext() && this.#show(this.#spanEnd(), this.#fetchNext()),
+    );
   }
 
   get time() {
@@ -66,14 +72,20 @@ export class Playback {
 
   #spanEnd = () => this.#origin + SPAN_SECONDS;
 
-  #hasNext = () => this.#video && !this.#isDirect() && this.#wanted === null && this.#spanEnd() < this.#video.info.duration - 0.1;
+  #hasNext = () =>
+    this.#video &&
+    !this.#isDirect() &&
+    this.#wanted === null &&
+    this.#spanEnd() < this.#video.info.duration - 0.1;
 
   #fetchNext = () => (this.#next ??= this.#fetch(this.#spanEnd()));
 
   /** Resolves to a Blob or an Error, as nobody may be waiting for it yet. */
   #fetch(start) {
     const end = Math.min(start + SPAN_SECONDS, this.#video.info.duration);
-    return getBlob("span", { video: this.#video.video_id, start, end }, this.#loading.signal).catch((error) => error);
+    return getBlob("span", { video: this.#video.video_id, start, end }, this.#loading.signal).catch(
+      (error) => error,
+    );
   }
 
   async #show(start, fetched) {

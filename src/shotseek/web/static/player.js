@@ -58,9 +58,27 @@ export const closePlayer = () => go(NO_PLAYER, { replace: true });
 function showNeighbours() {
   const place = video.shots.findIndex(({ shot_id: id }) => id === state.shot);
   const neighbour = ({ shot_id: shot, start }) =>
-    h("li", {}, h("button.picture", { "aria-label": `Play ${shot}`, "aria-current": shot === state.shot && "true", "data-focus": shot, onclick: () => play(shot, start) }, thumbnail(shot), h("span.time", {}, clock(start))));
+    h(
+      "li",
+      {},
+      h(
+        "button.picture",
+        {
+          "aria-label": `Play ${shot}`,
+          "aria-current": shot === state.shot && "true",
+          "data-focus": shot,
+          onclick: () => play(shot, start),
+        },
+        thumbnail(shot),
+        h("span.time", {}, clock(start)),
+      ),
+    );
   const strip = $("#neighbours");
-  refill(strip, video.shots.length > 1 && video.shots.slice(Math.max(place - NEIGHBOURS, 0), place + NEIGHBOURS + 1).map(neighbour));
+  refill(
+    strip,
+    video.shots.length > 1 &&
+      video.shots.slice(Math.max(place - NEIGHBOURS, 0), place + NEIGHBOURS + 1).map(neighbour),
+  );
   const current = strip.querySelector("[aria-current]");
   if (current) strip.scrollLeft = current.offsetLeft - (strip.clientWidth - current.clientWidth) / 2;
 }
@@ -70,8 +88,13 @@ function showDetails() {
   if (!hit) return fill($("#player-details"));
   const link = (shot, time, text) => h("button.link", { onclick: () => play(shot, time) }, text);
   const fact = (name, ...value) => [h("dt", {}, name), h("dd", {}, value)];
-  const share = ([name, value], place) => h("li", {}, h("i", { style: colourOf(place) }), `${name} ${value.toFixed(2)}`);
-  const searchHere = h("button.link", { onclick: () => go({ in: video.path, view: state.topic ? "judge" : "" }) }, "Search only this video");
+  const share = ([name, value], place) =>
+    h("li", {}, h("i", { style: colourOf(place) }), `${name} ${value.toFixed(2)}`);
+  const searchHere = h(
+    "button.link",
+    { onclick: () => go({ in: video.path, view: state.topic ? "judge" : "" }) },
+    "Search only this video",
+  );
   refill(
     $("#player-details"),
     actions(hit),
@@ -79,12 +102,26 @@ function showDetails() {
     h(
       "dl",
       {},
-      fact(hit.trimmed ? "Selection" : "Shot", h("bdi", {}, hit.shot_id), hit.start != null && h("span.faint", {}, `${clock(hit.start, 1)} – ${clock(hit.end, 1)}`)),
+      fact(
+        hit.trimmed ? "Selection" : "Shot",
+        h("bdi", {}, hit.shot_id),
+        hit.end > hit.start && h("span.faint", {}, `${clock(hit.start, 1)} – ${clock(hit.end, 1)}`),
+      ),
       hit.sources && fact(`Rank ${hit.rank}`, h("ul.legend", {}, Object.entries(hit.sources).map(share))),
-      hit.then_shot_id && fact("Then", link(hit.then_shot_id, hit.then_time, clock(hit.then_time) || hit.then_shot_id)),
-      hit.later_times?.length && fact("Said again", hit.later_times.map((time) => link(hit.shot_id, time, clock(time)))),
-      hit.duplicates?.length && fact("Duplicates", hit.duplicates.map((shot) => link(shot, null, shot))),
-      video.path && fact("File", h("bdi.faint", {}, video.path), hasQuery() && state.in !== video.path && searchHere),
+      hit.then_shot_id &&
+        fact("Then", link(hit.then_shot_id, hit.then_time, clock(hit.then_time) || hit.then_shot_id)),
+      hit.later_times?.length &&
+        fact(
+          "Said again",
+          hit.later_times.map((time) => link(hit.shot_id, time, clock(time))),
+        ),
+      hit.duplicates?.length &&
+        fact(
+          "Duplicates",
+          hit.duplicates.map((shot) => link(shot, null, shot)),
+        ),
+      video.path &&
+        fact("File", h("bdi.faint", {}, video.path), hasQuery() && state.in !== video.path && searchHere),
     ),
   );
   drawSelection(video, hit);
@@ -94,13 +131,21 @@ function showDetails() {
 function showVideo(shot) {
   const { width, height, frame_rate: rate, recorded, duration } = video.info;
   const [frames, per = 1] = rate?.split("/") ?? [];
-  const facts = [width && `${width}×${height}`, rate && `${+(frames / per).toFixed(3)} fps`, recorded?.slice(0, 10)];
+  const facts = [
+    width && `${width}×${height}`,
+    rate && `${+(frames / per).toFixed(3)} fps`,
+    recorded?.slice(0, 10),
+  ];
   $("#player-name").textContent = nameOf(video);
   $("#player-facts").textContent = facts.filter(Boolean).join(" · ");
   panel.classList.toggle("motionless", !isPlayable());
   seek.max = duration ?? 0;
   if (isPlayable() && video.media_type) screen.removeAttribute("poster");
-  else screen.poster = video.is_still && !video.unplayable ? address("frame", { video: video.video_id, time: 0, size: 1280 }) : address("thumbnail", { shot });
+  else
+    screen.poster =
+      video.is_still && !video.unplayable
+        ? address("frame", { video: video.video_id, time: 0, size: 1280 })
+        : address("thumbnail", { shot });
   say(video.unplayable);
   drawCuts(video);
 }
@@ -121,7 +166,8 @@ const load = latest(
     if (shot !== loadedShot) trim = {};
     loadedShot = shot;
     if (!shot) return clear("");
-    if (video?.video_id !== videoOf(shot) || video.unplayable) video = await get("video", { video: videoOf(shot) }, signal);
+    if (video?.video_id !== videoOf(shot) || video.unplayable)
+      video = await get("video", { video: videoOf(shot) }, signal);
     if (!selection()) throw new Error(`The library has no shot ${shot}. Search again.`);
     showVideo(shot);
     showNeighbours();
@@ -135,12 +181,13 @@ const load = latest(
 
 const loadCurve = latest(async (wanted, signal) => {
   drawCurve(video, []);
-  if (wanted) drawCurve(video, (await post("curve", { ...described(), video: video.video_id }, signal)).result);
+  if (wanted)
+    drawCurve(video, (await post("curve", { ...described(), video: video.video_id }, signal)).result);
 });
 
 function showTime() {
   if (!isSeeking) seek.value = playback.time;
-  fill($("#clock"), clock(+seek.value, 1), h("span.faint", {}, ` / ${clock(video?.info.duration)}`));
+  fill($("#clock"), clock(+seek.value, 1), h("span.faint", {}, ` / ${clock(video?.info.duration, 1)}`));
 }
 
 function showButtons() {

@@ -13,11 +13,16 @@ let shown = {};
 /** The part of a request that says what to look for. */
 export function described(query = state, { good, bad } = latestMarks()) {
   const image = query.image ? pictureAt(query.image)?.split(",")[1] : null;
-  if (image === undefined) throw new Error("This search used a picture that is not in this tab. Drop it on the page again.");
+  if (image === undefined)
+    throw new Error("This search used a picture that is not in this tab. Drop it on the page again.");
   return { text: query.q, image, like: query.like, avoid: query.not ? [query.not] : [], good, bad };
 }
 
-export const scoped = (query = state) => ({ then: query.then, within: query.in ? [query.in] : [], fold: !!query.fold });
+export const scoped = (query = state) => ({
+  then: query.then,
+  within: query.in ? [query.in] : [],
+  fold: !!query.fold,
+});
 
 /** Leaves the basket, but not a topic that is being judged. */
 const search = (changes) => go({ view: state.topic ? "judge" : "", k: "", ...NO_PLAYER, ...changes });
@@ -26,10 +31,18 @@ export const moreLike = (span) => search({ ...(state.topic ? {} : NO_QUERY), lik
 
 function submit(event) {
   event.preventDefault();
-  const q = box.q.value.trim();
+  const q = (shown.q = box.q.value.trim());
   const marksOfOtherWords = q === state.q ? {} : { good: [], bad: [] };
   const [group, fold] = [refine.group, refine.fold].map((input) => (input.checked ? "1" : ""));
-  search({ q, not: refine.not.value.trim(), then: refine.then.value.trim(), in: refine.in.value, group, fold, ...marksOfOtherWords });
+  search({
+    q,
+    not: refine.not.value.trim(),
+    then: refine.then.value.trim(),
+    in: refine.in.value,
+    group,
+    fold,
+    ...marksOfOtherWords,
+  });
 }
 
 const usePicture = async (file) => search({ q: box.q.value.trim(), image: await keepPicture(file) });
@@ -47,11 +60,31 @@ function folders() {
   const root = paths.findLast((path) => videos.get(path) === all);
   const depth = (path) => path.split(/[\\/]/).length;
   const inner = paths.filter((path) => videos.get(path) < all).sort((a, b) => depth(a) - depth(b));
-  return inner.slice(0, MOST_FOLDERS).sort().map((path) => [path, root ? path.slice(root.length + 1) : path]);
+  return inner
+    .slice(0, MOST_FOLDERS)
+    .sort()
+    .map((path) => [path, root ? path.slice(root.length + 1) : path]);
 }
 
 function example(picture, label, without) {
-  return h("span.example", { title: label }, picture, iconButton("close", `Remove: ${label}`, () => search(without)));
+  return h(
+    "span.example",
+    { title: label },
+    picture,
+    iconButton("close", `Remove: ${label}`, () => search(without)),
+  );
+}
+
+function showExamples() {
+  fill(
+    $("#examples"),
+    state.image && example(h("img", { src: pictureAt(state.image), alt: "" }), "your picture", { image: "" }),
+    state.like.map((span) =>
+      example(thumbnail(...shotAt(span)), `like ${span}`, {
+        like: state.like.filter((other) => other !== span),
+      }),
+    ),
+  );
 }
 
 export function showQuery() {
@@ -62,16 +95,15 @@ export function showQuery() {
   if (shown.in !== state.in || shown.holds !== library.holds) {
     const choices = new Map([["", "all folders"], ...folders()]);
     if (!choices.has(state.in)) choices.set(state.in, baseName(state.in));
-    fill(refine.in, [...choices].map(([value, label]) => new Option(label, value, false, value === state.in)));
+    fill(
+      refine.in,
+      [...choices].map(([value, label]) => new Option(label, value, false, value === state.in)),
+    );
   }
+  if (String([shown.image, shown.like]) !== String([state.image, state.like])) showExamples();
   shown = { ...state, holds: library.holds };
   [refine.group.checked, refine.fold.checked] = [!!state.group, !!state.fold];
   $("#refine").hidden = state.view === "basket" || !library.holds?.shots || !(hasQuery() || state.in);
-  fill(
-    $("#examples"),
-    state.image && example(h("img", { src: pictureAt(state.image), alt: "" }), "your picture", { image: "" }),
-    state.like.map((span) => example(thumbnail(...shotAt(span)), `like ${span}`, { like: state.like.filter((other) => other !== span) })),
-  );
 }
 
 $("#query").onsubmit = $("#refine").onsubmit = submit;

@@ -24,7 +24,9 @@ export function changed() {
 }
 
 export function go(changes, { replace = false } = {}) {
-  const pairs = Object.entries({ ...state, ...changes }).flatMap(([key, value]) => [value].flat().map((each) => [key, each]));
+  const pairs = Object.entries({ ...state, ...changes }).flatMap(([key, value]) =>
+    [value].flat().map((each) => [key, each]),
+  );
   const url = new URL(location);
   url.search = new URLSearchParams(pairs.filter(([, value]) => value !== ""));
   history[replace || url.href === location.href ? "replaceState" : "pushState"](null, "", url);

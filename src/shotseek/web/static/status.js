@@ -13,7 +13,13 @@ export const isIndexing = () => !!(library.holds?.pending || unfinished().length
 
 export async function watchStatus() {
   const before = JSON.stringify(library);
-  Object.assign(library, await get("status").then((status) => ({ ...status, error: "" }), (error) => ({ error: error.message })));
+  Object.assign(
+    library,
+    await get("status").then(
+      (status) => ({ ...status, error: "" }),
+      (error) => ({ error: error.message }),
+    ),
+  );
   if (JSON.stringify(library) !== before) changed();
   clearTimeout(timer);
   const isSettled = library.holds?.shots && !library.error && !library.holds.offline && !isIndexing();
@@ -23,15 +29,25 @@ export async function watchStatus() {
 export function showStatus() {
   const { holds, error } = library;
   if (!holds?.shots) return fill($("#notices"));
-  const covered = unfinished().map(({ name, videos, unfinished }) => `${name} covers ${videos.toLocaleString("en")} of ${count(videos + unfinished, "video")}`);
+  const covered = unfinished().map(
+    ({ name, videos, unfinished }) =>
+      `${name} covers ${videos.toLocaleString("en")} of ${count(videos + unfinished, "video")}`,
+  );
   const problems = Object.keys(holds.problems).length;
   fill(
     $("#notices"),
     error && notice(error, "error"),
     isIndexing() &&
-      notice(`Indexing is not finished: ${covered.join(", ")}. You can search meanwhile. If it has stopped, run \`shotseek index\` again.`),
-    holds.offline && notice(`${count(holds.offline, "video")} offline. Search still works. To play or cut, plug in the drive, or run \`shotseek index\` where the files are now.`),
-    problems && !location.search && notice(`${count(problems, "file")} could not be read in full. \`shotseek status\` says why.`),
+      notice(
+        `Indexing is not finished: ${covered.join(", ")}. You can search meanwhile. If it has stopped, run \`shotseek index\` again.`,
+      ),
+    holds.offline &&
+      notice(
+        `${count(holds.offline, "video")} ${holds.offline === 1 ? "is" : "are"} offline. Search still works. To play or cut, plug in the drive, or run \`shotseek index\` where the files are now.`,
+      ),
+    problems &&
+      !location.search &&
+      notice(`${count(problems, "file")} could not be read in full. \`shotseek status\` says why.`),
   );
 }
 

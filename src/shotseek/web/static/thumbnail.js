@@ -19,7 +19,8 @@ export function thumbnail(shot, time) {
   const picture = h("img", { alt: "", loading: "lazy", draggable: "false" });
   const sources = [address("thumbnail", { shot })];
   if (time != null) sources.unshift(address("frame", { video: videoOf(shot), time }));
-  picture.onerror = () => (sources.length ? (picture.src = sources.shift()) : picture.replaceWith(icon("film")));
+  picture.onerror = () =>
+    sources.length ? (picture.src = sources.shift()) : picture.replaceWith(icon("film"));
   picture.src = sources.shift();
   return picture;
 }
@@ -40,7 +41,9 @@ export function scrubs(element, label, { video_id: video, start, end }) {
 
   async function load(signal) {
     await new Promise((resolve) => setTimeout(resolve, DWELL_MILLISECONDS));
-    strip = await createImageBitmap(await getBlob("strip", { video, start, end, frames: STRIP_FRAMES }, signal));
+    strip = await createImageBitmap(
+      await getBlob("strip", { video, start, end, frames: STRIP_FRAMES }, signal),
+    );
     if (!signal.aborted) draw();
   }
 

@@ -22,7 +22,9 @@ export function drawCurve(video, points) {
   if (!points.length) return $("#curve").removeAttribute("d");
   const scores = points.map(([, score]) => score);
   const [low, high] = [Math.min, Math.max].map((choose) => scores.reduce((a, b) => choose(a, b)));
-  const heights = scores.map((score) => (88 - (76 * (score - low)) / Math.max(high - low, LEAST_RANGE)).toFixed(1));
+  const heights = scores.map((score) =>
+    (88 - (76 * (score - low)) / Math.max(high - low, LEAST_RANGE)).toFixed(1),
+  );
   const line = points.map(([time], place) => `L${across(time, video)} ${heights[place]}`).join("");
   $("#curve").setAttribute("d", `M-9 109V${heights[0]}${line}H1009V109z`);
 }
