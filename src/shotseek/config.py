@@ -111,7 +111,7 @@ def validated(values: Mapping[str, Any], where: str = "") -> Settings:
 def _read(path: PathLike) -> dict[str, Any]:
     try:
         values = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise FormatError(f"{path} is not valid TOML: {error}") from error
     validated(values, f"{path}: ")
     return values

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shotseek.fusion.combine import bounds, min_max, reciprocal_ranks, top_rows, weighted_sum
+from shotseek.fusion.combine import bottom_rows, bounds, min_max, reciprocal_ranks, top_rows, weighted_sum
 
 NAN = float("nan")
 
@@ -46,3 +46,13 @@ def test_top_rows_equal_a_stable_sort(values, k):
 def test_top_rows_of_a_large_array(arrange):
     scores = arrange(np.random.default_rng(0).standard_normal(100_003, np.float32))
     np.testing.assert_array_equal(top_rows(scores, 1000), np.argsort(-scores, kind="stable")[:1000])
+
+
+@given(st.integers(0, 999), st.sampled_from([0, 3, 64, 65, 9000]), st.sampled_from([3, 10**6]))
+def test_bottom_rows_equal_a_stable_sort(seed, size, values):
+    random = np.random.default_rng(seed)
+    scores = np.where(random.random(size) < 0.2, np.nan, random.integers(values, size=size)).astype(
+        np.float32
+    )
+    truth = np.argsort(scores, kind="stable")[: min(64, (~np.isnan(scores)).sum())]
+    assert bottom_rows(scores, 64).tolist() == truth.tolist()

@@ -6,7 +6,15 @@ from functools import cache, cached_property
 import numpy as np
 
 from shotseek.avs.source import Moment, Scores
-from shotseek.fusion.combine import best_rows, min_max, reciprocal_ranks, spread_rows, top_rows, weighted_sum
+from shotseek.fusion.combine import (
+    best_rows,
+    bottom_rows,
+    min_max,
+    reciprocal_ranks,
+    spread_rows,
+    top_rows,
+    weighted_sum,
+)
 from shotseek.records import Floats, Indices, Method
 
 _RRF_DEPTH = 1000
@@ -70,7 +78,11 @@ class Fusion:
 
     def best(self, k: int) -> tuple[Indices, Floats]:
         """The `k` best of the rows that some source has seen, and their scores."""
-        return best_rows(self.ceiling, self.exact, k)
+        (name, answer), *others = self.answers.items()
+        if others or answer.empty is not None or not isinstance(scale := self._scales[name], _Range):
+            return best_rows(self.ceiling, self.exact, k)
+        rows, scores = answer.best(k)  # scaling one source keeps its order
+        return rows, weighted_sum([min_max(scores, scale.low, scale.high)], [self.weights[name]])
 
     def moments(self, row: int, shares: Mapping[str, float] | None = None) -> list[Moment]:
         """Where the sources found their match in a row, from the one whose share mattered most."""
@@ -92,6 +104,8 @@ class Fusion:
 
     def shares(self, rows: Indices, scores: Floats) -> dict[str, Floats]:
         """What each source adds to the rows' scores. For a row that it has not seen, the others stand in."""
+        if len(self.weights) == 1:
+            return dict.fromkeys(self.weights, scores)
         mean = scores / np.float32(sum(self.weights.values()))
         return {
             name: np.where(np.isnan(scaled), mean, scaled) * np.float32(weight)
@@ -110,7 +124,7 @@ def _shortlisted(answers: Collection[Scores]) -> Indices | None:
     depth = max(map(len, lists))
     for answer in answers:
         if answer.rows is None:
-            lists += [top_rows(answer.ceiling, depth), top_rows(-answer.ceiling, _LOWEST_ROWS)]
+            lists += [top_rows(answer.ceiling, depth), bottom_rows(answer.ceiling, _LOWEST_ROWS)]
     return np.unique(np.concatenate(lists)) if len(lists) > 1 else lists[0]
 
 
@@ -121,17 +135,17 @@ class _Range:
 
     def __init__(self, answer: Scores) -> None:
         self._answer = answer
-        self._high = float(answer.best(1)[1].max(initial=-np.inf))
-        self._low = float(answer.exact(top_rows(-answer.ceiling, _LOWEST_ROWS)).min(initial=np.inf))
-        if answer.empty is not None and self._low == self._high and answer.empty.any():
-            self._low -= 1  # a lone row still beats the empty ones
-        self.varies = self._low < self._high
+        self.high = float(answer.best(1)[1].max(initial=-np.inf))
+        self.low = float(answer.exact(bottom_rows(answer.ceiling, _LOWEST_ROWS)).min(initial=np.inf))
+        if answer.empty is not None and self.low == self.high and answer.empty.any():
+            self.low -= 1  # a lone row still beats the empty ones
+        self.varies = self.low < self.high
 
     def ceiling(self, rows: slice) -> Floats:
-        return _emptied(min_max(self._answer.ceiling[rows], self._low, self._high), self._answer, rows)
+        return _emptied(min_max(self._answer.ceiling[rows], self.low, self.high), self._answer, rows)
 
     def exact(self, rows: Indices) -> Floats:
-        return _emptied(min_max(self._answer.exact(rows), self._low, self._high), self._answer, rows)
+        return _emptied(min_max(self._answer.exact(rows), self.low, self.high), self._answer, rows)
 
 
 class _Ranks:

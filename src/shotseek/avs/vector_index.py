@@ -1,5 +1,6 @@
 """Search one encoder's vectors: scan their int8 codes for ceilings, and score chosen rows exactly."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +22,8 @@ Pick = Callable[[Floats], Indices]
 """From (groups, frames, dimensions) to the place of one frame in each group."""
 
 _SIGMAS = 4  # of rounding error, by which a ceiling exceeds the scanned score
-_SCAN_FRAMES = 131_072  # at once for one query; their products stay in the processor's cache
-_BATCH_SCAN_FRAMES = 8192
+# Frames scanned at once for up to so many queries, such that their products stay in the processor's cache.
+_SCAN_FRAMES = {1: 131_072, 16: 49_152, math.inf: 8192}
 _CENTRE_ROWS = 2000
 _EXACT_FRAMES = 512  # widened to float32 at once
 
@@ -112,7 +113,7 @@ class VectorIndex:
             best += margins
             ceilings[:, chunk.rows] = chunk.lifted(best)
 
-        size = _SCAN_FRAMES if len(queries) == 1 else _BATCH_SCAN_FRAMES
+        size = next(frames for most, frames in _SCAN_FRAMES.items() if len(queries) <= most)
         if size not in self._chunks:
             self._chunks[size] = list(self._divide(size))
         in_parallel(scan, self._chunks[size])
@@ -144,14 +145,17 @@ class VectorIndex:
         frames = self.frames_of(row)
         best = int(self._pick(frames[None])[0] if self._pick else (frames @ query).argmax())
         video, _ = self.scope.locate(row)
-        first = int(self._first[row]) - self.scope.snapshot.finished[self.name][video.id].first_row
-        return Moment.at(self.scope.snapshot.rows(self.name, video.id), first + best)
+        frame = int(self._first[row]) + best
+        moment = Moment.at(self.stretches[self._stretch[row]].columns, frame)
+        return moment._replace(place=frame - self.scope.snapshot.finished[self.name][video.id].first_row)
 
     def seen(self) -> NDArray[np.bool_]:
         return self._count > 0
 
     def frames_of(self, row: int) -> Floats:
-        return self._vectors(np.array([row]), self._count[row])[0]
+        if not (count := self._count[row]):
+            return np.empty((0, self.dimensions), np.float32)
+        return _widened(self.stretches[self._stretch[row]].columns["vector"][self._first[row] :][:count])
 
     @property
     def dimensions(self) -> int:
@@ -178,7 +182,7 @@ class VectorIndex:
             stored.take(frames[begin:end], axis=0, out=halves[begin:end], mode="clip")  # "raise" would copy
         if (np.diff(order) < 0).any():
             halves = halves[order.argsort()]
-        return np.asarray(numkong.astype(halves, "float32"))  # several times faster than NumPy's cast
+        return _widened(halves)
 
     @cached_property
     def _largest_step(self) -> float:
@@ -196,6 +200,10 @@ class VectorIndex:
                 end = int(self._first[last] + self._count[last]) - stretch.first
                 yield _Chunk(stretch, begin, end, lift_column)
                 begin = end
+
+
+def _widened(halves: Any) -> Floats:
+    return np.asarray(numkong.astype(halves, "float32"))  # several times faster than NumPy's cast
 
 
 def _stretches(scope: Scope, name: str) -> Iterator[Stretch]:

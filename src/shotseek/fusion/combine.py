@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shotseek.records import Floats, Indices
 
 _SPARE_ROWS = 64
+_LEAST_GROUPS = 4096  # as NumPy is slow to reduce short lines
 
 
 def bounds(scores: Floats) -> tuple[float, float]:
@@ -88,6 +89,13 @@ def top_rows(scores: Floats, k: int) -> Indices:
     return rows[np.argsort(-scores[rows], kind="stable")[:k]]
 
 
+def bottom_rows(scores: Floats, k: int) -> Indices:
+    """Return `top_rows(-scores, k)`, without a copy of all the scores."""
+    bar = np.sort(np.fmin.reduce(_dealt(scores, k), initial=np.inf))[k - 1] if len(scores) > k else np.inf
+    rows = np.flatnonzero(scores <= bar)
+    return rows[top_rows(-scores[rows], k)]
+
+
 def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tuple[Indices, Floats]:
     """The `k` rows with the highest exact scores, best first, scoring only those whose ceiling allows it."""
     rows = top_rows(ceiling, k + _SPARE_ROWS)
@@ -110,11 +118,14 @@ def best_rows(ceiling: Floats, exact: Callable[[Indices], Floats], k: int) -> tu
 def _reached_by(scores: Floats, k: int) -> np.float32:
     """Return a score that at least `k` rows reach and few more, or -inf if there are too few rows.
 
-    Rows are dealt into 4k groups, whose maxima cost one vectorised pass. The k best groups hold k rows that
-    reach the least of their maxima.
+    Rows are dealt into 4k groups or more, whose maxima cost one vectorised pass. The k best groups hold k
+    rows that reach the least of their maxima.
     """
     if len(scores) <= k:
         return np.float32(-np.inf)
-    groups = min(4 * k, len(scores))
-    dealt = scores[: len(scores) // groups * groups].reshape(-1, groups)
-    return np.partition(np.fmax.reduce(dealt, axis=0, initial=-np.inf), -k)[-k]
+    return np.partition(np.fmax.reduce(_dealt(scores, k), initial=-np.inf), -k)[-k]
+
+
+def _dealt(scores: Floats, k: int) -> Floats:
+    groups = min(max(4 * k, _LEAST_GROUPS), len(scores))
+    return scores[: len(scores) // groups * groups].reshape(-1, groups)

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from shotseek.files import replacing
 
+_PIECES_AT_ONCE = 10_000  # SQLite takes 32,766 values in a statement
 _PIECES = "pieces.db"
 
 
@@ -37,7 +39,7 @@ def open_tokenizer(folder: Path) -> Callable[[Sequence[str]], Tokens]:
     from tokenizers import Tokenizer
 
     if (folder / _PIECES).exists():
-        return lambda texts: tokenize(_excerpt(folder / _PIECES, texts), texts)
+        return _Excerpts(folder / _PIECES)
     return partial(tokenize, Tokenizer.from_file(str(folder / "tokenizer.json")))
 
 
@@ -70,23 +72,43 @@ def index_pieces(tokenizer_json: str, folder: Path) -> None:
             file.write(index.serialize())
 
 
-def _excerpt(file: Path, texts: Sequence[str]) -> Any:
-    """A tokenizer that treats `texts` as the whole one does."""
-    from tokenizers import Tokenizer
+class _Excerpts:
+    """Tokenizes with only those parts of the whole tokenizer that the texts could need."""
 
-    with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as index:
-        outline_json, longest = index.execute("SELECT json, longest FROM outline").fetchone()
+    def __init__(self, file: Path) -> None:
+        from tokenizers import Tokenizer
+
+        self._index = sqlite3.connect(
+            f"{file.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False
+        )
+        self._lock = threading.Lock()
+        outline, self._longest = self._index.execute("SELECT json, longest FROM outline").fetchone()
+        self._outline, self._normaliser = json.loads(outline), Tokenizer.from_str(outline).normalizer
+
+    def __call__(self, texts: Sequence[str]) -> Tokens:
+        from tokenizers import Tokenizer
+
+        normalised = list(map(self._normaliser.normalize_str, texts))
         stretches = {
-            text[start : start + length]
-            for text in map(Tokenizer.from_str(outline_json).normalizer.normalize_str, texts)
+            text[start:end]
+            for text in normalised
             for start in range(len(text))
-            for length in range(1, longest + 1)
+            for end in range(start + 1, min(start + self._longest, len(text)) + 1)
         }
-        index.execute("CREATE TEMP TABLE wanted (piece)")
-        index.executemany("INSERT INTO wanted VALUES (?)", zip(stretches))
-        pieces = index.execute("SELECT piece, id FROM pieces WHERE piece IN wanted").fetchall()
-        merges = index.execute("SELECT piece, cut FROM merges WHERE piece IN wanted ORDER BY rank").fetchall()
-    outline = json.loads(outline_json)
-    outline["model"]["vocab"].update(pieces)
-    outline["model"]["merges"] = [(piece[:cut], piece[cut:]) for piece, cut in merges]
-    return Tokenizer.from_str(json.dumps(outline))
+        with self._lock:
+            pieces = dict(self._rows("SELECT piece, id FROM pieces", list(stretches)))
+            merges = sorted(self._rows("SELECT rank, piece, cut FROM merges", list(pieces)))
+        model = self._outline["model"] | {
+            "vocab": self._outline["model"]["vocab"] | pieces,
+            "merges": [(piece[:cut], piece[cut:]) for _, piece, cut in merges],
+        }
+        said = "".join((*texts, *normalised))
+        added = [token for token in self._outline["added_tokens"] if token["content"] in said]
+        return tokenize(
+            Tokenizer.from_str(json.dumps(self._outline | {"model": model, "added_tokens": added})), texts
+        )
+
+    def _rows(self, select: str, pieces: list[str]) -> Iterator[Any]:
+        for start in range(0, len(pieces), _PIECES_AT_ONCE):
+            some = pieces[start : start + _PIECES_AT_ONCE]
+            yield from self._index.execute(f"{select} WHERE piece IN ({','.join('?' * len(some))})", some)

@@ -154,7 +154,13 @@ def info_json(info: MediaInfo) -> str:
 def split_shot_id(shot_id: str) -> tuple[str, int] | None:
     """The video id and the shot's number from 0, or None for what is not a shot id."""
     video_id, _, number = shot_id.rpartition("_")
-    if video_id.startswith("shot") and number.isascii() and number.isdigit() and number[0] != "0":
+    if (
+        video_id.startswith("shot")
+        and number.isascii()
+        and number.isdigit()
+        and len(number) < 10
+        and number[0] != "0"
+    ):
         return video_id.removeprefix("shot"), int(number) - 1
     return None
 

@@ -45,8 +45,12 @@ def find_videos(videos: Mapping[str, Video], name: PathLike) -> list[Video]:
     """The video with this id, or else those at or under this path, whether or not it still exists."""
     if isinstance(name, str) and name in videos:
         return [videos[name]]
-    path = Path(name).expanduser()
-    places = {path.resolve(), path.parent.resolve() / path.name} if os.fspath(name) else set()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111, as pathlib raises for an unknown user
+    places = (
+        {path.resolve(), path.parent.resolve() / path.name}
+        if os.fspath(name) and "\0" not in str(path)
+        else set()
+    )
     if found := [video for video in videos.values() if any(map(video.is_within, places))]:
         return found
     raise LibraryError(f"The library has no video with the id or path {os.fspath(name)!r}.")
