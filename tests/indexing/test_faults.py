@@ -1,5 +1,7 @@
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -59,3 +61,20 @@ worker.main()
         (file,) = library.index(path).files
     assert (file.status, file.problem) == ("failed", f"Cannot read {path}: Input/output error")
     assert library.index(path).files[0].duration == 12
+
+
+def test_ctrl_c_does_not_wait_for_a_long_call():
+    script = """
+import hashlib, signal
+from shotseek.cli.stopping import stopping_promptly
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with stopping_promptly():
+    print(flush=True)
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 10**8)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=2) == 130

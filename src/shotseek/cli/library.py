@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 import shotseek
 from shotseek.cli import options
 from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, print_table, progress
+from shotseek.cli.stopping import stopping_promptly
 from shotseek.errors import UsageError
 
 _FOLDERS_SHOWN = 10
@@ -46,7 +47,7 @@ def index(
 ) -> None:
     """Index what is missing. Stop it at any time: the next run carries on."""
     started = time.perf_counter()
-    with progress() as advance:
+    with stopping_promptly(), progress() as advance:
         report = shotseek.Library(library, preset=preset, config=config).index(
             paths or (),
             manifest=manifest,
@@ -100,7 +101,7 @@ def import_(
     json: options.Json = False,
 ) -> None:
     """Take in vectors made elsewhere, or keyframes, keeping their shot ids."""
-    with progress() as advance:
+    with stopping_promptly(), progress() as advance:
         report = shotseek.Library(library, preset=preset, config=config, device=device).import_(
             path, name=name, ids=ids, progress=advance, encoders=encoders, passes=options.split(passes)
         )
