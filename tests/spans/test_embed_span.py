@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -12,7 +13,8 @@ from shotseek.models.checkpoint import resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.video import VideoModel
 from shotseek.spans import memory
-from tests.helpers import unit
+from shotseek.store.writer import Update
+from tests.helpers import store, unit, vector_update
 from tests.video_models import FRAMES, tiny_video_model
 from tests.videos import edit, scene, write_sound, write_video
 
@@ -157,3 +159,33 @@ def test_what_is_not_one_video_is_refused(film, opened, tmp_path):
         opened().embed_span(tmp_path, 0, 1)
     with pytest.raises(MediaError, match="no moving picture"):
         opened().embed_span(write_sound(tmp_path / "tone.wav", 2), 0, 1)
+
+
+def test_imported_shots_serve_where_their_times_are_known(tmp_path, tiny):
+    vectors = unit(np.random.default_rng(0).normal(size=(3, 32)))
+    timed = vector_update("timed", [0, 1, 2], vectors)
+    rows = {
+        **timed.outputs["e"].rows,
+        "time": np.full(3, np.nan),
+        "start": [0.0, 10, 20],
+        "end": [10.0, 20, 30],
+    }
+    outputs = {
+        "e": replace(timed.outputs["e"], rows={name: np.array(column) for name, column in rows.items()})
+    }
+    video = replace(timed.video, has_file=False)
+    untimed = replace(video, id="untimed", shots=np.full((3, 2), np.nan))
+    store(tmp_path / "library", [[Update(video, outputs), Update(untimed, outputs)]])
+    library = Library(tmp_path / "library")
+    assert library.embed_span("timed", 8, 16) == pytest.approx(unit([2, 6, 0] @ vectors), abs=1e-3)
+    with pytest.raises(UsageError, match="untimed was imported without its file and has no known times"):
+        library.embed_span("untimed", 8, 16)
+
+
+def test_a_search_for_a_span_finds_its_shot(film, opened):
+    library = opened()
+    library.index(
+        [film, write_video(film.with_name("other.mp4"), edit(RATE, RATE, size=SIZE, seed=1), rate=RATE)]
+    )
+    hits = [hit.shot_id for hit in library.search(like="film@12-12.5") if hit.video_id == "other"]
+    assert hits[0] == "shotother_2"

@@ -55,3 +55,15 @@ def test_a_damaged_file_is_named(tmp_path):
     (tmp_path / "c").write_text("not a database, " * 20)
     with pytest.raises(LibraryError, match="safe to delete"):
         Cache(tmp_path / "c", 10**6).keys("")
+
+
+def test_fetch_computes_only_what_is_missing(tmp_path):
+    cache, asked = Cache(tmp_path / "c", 10**6), []
+
+    def compute(keys):
+        asked.append(keys)
+        return [np.array(int(key)) for key in keys]
+
+    cache.fetch("", ["2"], compute, 2)
+    assert cache.fetch("", ["1", "2", "3", "1", "4"], compute, 2) == [1, 2, 3, 1, 4]
+    assert asked == [["2"], ["1", "3"], ["4"]]

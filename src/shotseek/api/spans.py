@@ -79,11 +79,12 @@ class Spanning(Opened):
 
 def _find(videos: dict[str, Video], name: PathLike) -> Video | None:
     """None for a file that the library does not have."""
-    if name not in videos and absolute(name).is_dir():
-        raise UsageError(f"{os.fspath(name)!r} is a folder. Name one video.")
     try:
-        return find_videos(videos, name)[0]
+        found = find_videos(videos, name)
     except LibraryError:
-        if absolute(name).exists():
-            return None
-        raise
+        if not absolute(name).exists():
+            raise
+        found = []
+    if len(found) > 1 or (name not in videos and absolute(name).is_dir()):
+        raise UsageError(f"{os.fspath(name)!r} is a folder. Name one video.")
+    return found[0] if found else None

@@ -40,7 +40,7 @@ class SpanMemory:
 
     def plan(self, span: Span) -> list[Span]:
         """The clips that will stand for a span, in order."""
-        remembered = {Span(*map(int, key.split())) for key in self._cache.keys(self._shelf)}
+        remembered = set(map(_clip_of, self._cache.keys(self._shelf)))
         cover = cheapest_cover(span, remembered, _PIECE_COST_MS)
         gaps = sorted((piece for piece in cover if piece not in remembered), key=lambda gap: gap.length_ms)
         lengths = np.cumsum([gap.length_ms for gap in gaps])
@@ -49,19 +49,12 @@ class SpanMemory:
 
     def vectors(self, clips: Sequence[Span]) -> Floats:
         """(clips, dimensions). Those that are not remembered are computed, and remembered."""
-        keys = {clip: f"{clip.start_ms} {clip.end_ms}" for clip in clips}
-        found = self._cache.get(self._shelf, keys.values())
-        missing = sorted(clip for clip, key in keys.items() if key not in found)
-        for first in range(0, len(missing), _BATCH):
-            batch = missing[first : first + _BATCH]
-            computed = dict(zip(map(keys.__getitem__, batch), self._compute(batch), strict=True))
-            self._cache.put(self._shelf, computed)
-            found |= computed
-        return np.stack([found[keys[clip]] for clip in clips])
+        keys = [f"{clip.start_ms} {clip.end_ms}" for clip in clips]
+        return np.stack(self._cache.fetch(self._shelf, keys, self._compute, _BATCH))
 
-    def _compute(self, clips: Sequence[Span]) -> Floats:
+    def _compute(self, keys: Sequence[str]) -> Floats:
         """The model sees the middle frames of equal parts of each clip."""
-        model, path = self._model, self._footage.path
+        model, path, clips = self._model, self._footage.path, list(map(_clip_of, keys))
         if self._footage.problem:
             raise MediaError(self._footage.problem)
         count, view = (
@@ -74,3 +67,7 @@ class SpanMemory:
         ]
         strips = np.stack(frames_at(path, times, view)).reshape(len(clips), -1, view.width, 3)
         return model.embed_images(list(strips)).mean(axis=1)  # BLIP-2 gives many
+
+
+def _clip_of(key: str) -> Span:
+    return Span(*map(int, key.split()))

@@ -3,7 +3,7 @@
 import io
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,23 @@ class Cache:
                     "sum(size) OVER (ORDER BY used, rowid) - size AS older FROM kept) WHERE older < ?)",
                     (excess,),
                 )
+
+    def fetch(
+        self,
+        shelf: str,
+        keys: Sequence[str],
+        compute: Callable[[list[str]], Iterable[NDArray[Any]]],
+        batch: int,
+    ) -> list[NDArray[Any]]:
+        """The value of each key. Those that are missing are computed and kept, a batch at a time."""
+        found = self.get(shelf, keys)
+        missing = [key for key in dict.fromkeys(keys) if key not in found]
+        for first in range(0, len(missing), batch):
+            some = missing[first : first + batch]
+            computed = dict(zip(some, compute(some), strict=True))
+            self.put(shelf, computed)
+            found |= computed
+        return [found[key] for key in keys]
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
