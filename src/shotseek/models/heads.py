@@ -3,6 +3,7 @@
 Each is a plain function of its weights, which training calls with torch's tensors instead.
 """
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,6 +47,12 @@ class Head:
             if config.get("recipe") != cls.recipe:
                 raise ModelError(f"{spec} is not a folder that `shotseek train {cls.recipe}` has written.")
             return cls(Checkpoint(config["base"], config["revision"]), load_file(folder / _WEIGHTS))
+
+    @property
+    def revision(self) -> str:
+        return hashlib.sha1(
+            b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
+        ).hexdigest()
 
     def fits(self, model: Checkpoint) -> bool:
         """Revisions decide, as a folder may be moved."""

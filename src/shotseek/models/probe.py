@@ -19,20 +19,26 @@ _MOST_FRAMES = 256  # that are compared at once; attention grows with their squa
 class Probe(Head):
     recipe = "atp"
 
+    def logits(self, frames: Floats) -> Floats:
+        """(groups, frames), for (groups, frames, dimensions) unit vectors."""
+        return frame_logits(self.weights, frames, np)
+
     def pick(self, frames: Floats) -> Indices:
-        """The place of the chosen frame in each of (groups, frames, dimensions) unit vectors."""
+        """The place of the chosen frame in each group."""
         count = frames.shape[1]
         places = np.linspace(0, count - 1, min(count, _MOST_FRAMES)).round().astype(np.intp)
-        return places[frame_logits(self.weights, frames[:, places], np).argmax(axis=1)]
+        return places[self.logits(frames[:, places]).argmax(axis=1)]
 
 
 def frame_logits(weights: Mapping[str, Any], frames: Any, library: Any) -> Any:
     """(groups, frames), by `library`, which is NumPy or torch.
 
-    The transformer corrects a preference for typical frames, which takes it many videos to learn by itself.
+    The transformer corrects a preference for frames that are like the rest of their video and unlike the
+    `centre` of all videos, which it would need many videos to learn by itself.
     """
     groups, count, _ = frames.shape
-    states = frames @ weights["in"]
+    frames = frames - weights["centre"]
+    states = _normalised(frames) @ weights["in"]
     for layer in range(sum(name.startswith("attention") for name in weights)):
         mixed = _normalised(states) @ weights[f"attention_{layer}"]
         mixed = mixed.reshape(groups, count, 3, -1, HEAD_WIDTH).swapaxes(1, 3)
@@ -42,12 +48,8 @@ def frame_logits(weights: Mapping[str, Any], frames: Any, library: Any) -> Any:
         states = states + attended.reshape(states.shape) @ weights[f"attended_{layer}"]
         hidden = (_normalised(states) @ weights[f"up_{layer}"]).clip(0, None)
         states = states + hidden @ weights[f"down_{layer}"]
-    return _normalised(states) @ weights["out"] + weights["typical"] * typicality(frames)
-
-
-def typicality(frames: Any) -> Any:
-    """(groups, frames): each frame's mean cosine with those of its group."""
-    return (frames @ frames.mean(axis=1)[..., None])[..., 0]
+    typicality = (frames * frames.mean(axis=1, keepdims=True)).sum(axis=-1)
+    return _normalised(states) @ weights["out"] + weights["typical"] * typicality
 
 
 def _normalised(states: Any) -> Any:

@@ -27,12 +27,21 @@ def fuse(vectors: Floats, lengths_ms: Sequence[int], clip_ms: int, fusor: Fusor 
 
 
 def predict(weights: Mapping[str, Any], parts: Any, shares: Any) -> Any:
-    """A clip's direction from (..., parts, dimensions), whose (..., parts) shares of its length sum to 1."""
+    """A clip's direction from (..., parts, dimensions), whose (..., parts) shares of its length sum to 1.
+
+    The MLP reads how long the parts are and how far they differ, and from that weighs them anew and shifts
+    their mean. Given the vectors themselves, it learns a few hundred videos by heart instead.
+    """
     shares = shares[..., None]
     mean = (shares * parts).sum(-2)
-    hidden = (parts - mean[..., None, :]) @ weights["part"] + (mean @ weights["mean"])[..., None, :]
-    hidden = (hidden + shares * weights["share"] + weights["bias"]).clip(0, None)
-    return mean + (shares * hidden).sum(-2) @ weights["out"]
+    offsets = parts - mean[..., None, :]
+    distances = (offsets**2).sum(-1)[..., None]
+    spread = (shares * distances).sum(-2)[..., None]
+    hidden = shares * weights["share"] + distances * weights["distance"] + spread * weights["spread"]
+    hidden = shares * (hidden + weights["bias"]).clip(0, None)
+    return mean + (
+        hidden @ weights["weigh"] * offsets + hidden @ weights["shift"] / parts.shape[-1] ** 0.5
+    ).sum(-2)
 
 
 def _runs(lengths_ms: Sequence[int], clip_ms: int) -> Iterator[slice]:
