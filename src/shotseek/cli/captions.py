@@ -25,6 +25,7 @@ def caption(
     passes: Annotated[str | None, Option("--with", metavar="sounds", help="Add what is heard.")] = None,
     tagger: options.Tagger = None,
     language_model: Annotated[str | None, Option(metavar="SPEC", help="For refine and graph.")] = None,
+    probe: options.Probe = None,
     endpoint: options.Endpoint = None,
     manifest: options.Manifest = None,
     output: Annotated[
@@ -81,6 +82,7 @@ def caption(
             passes=options.split(passes),
             tagger=tagger,
             language_model=language_model,
+            caption_probe=probe,
             endpoint=endpoint,
             device=device,
             precision=precision,

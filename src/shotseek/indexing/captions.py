@@ -27,6 +27,8 @@ class CaptionPass(Pass):
         self.captioner = Captioner(settings, pin)
         self.checkpoint, *others = self.captioner.checkpoints
         self.stamp = settings.caption_method + (f" with {digest(repr(others))[:12]}" if others else "")
+        if probe := self.captioner.probe:
+            self.stamp += f" on the frames of {probe.revision[:12]}"
         self._open: dict[int, list[tuple[int, Sample]]] = defaultdict(list)
         self._done: dict[int, list[tuple[int, float, Description | None]]] = defaultdict(list)
 
@@ -47,7 +49,7 @@ class CaptionPass(Pass):
         for video, place, sample in batch:
             self._open[video].append((place, sample))
             if len(self._open[video]) == self._frames_a_shot:
-                whole.append((video, self._by_request(self._open.pop(video))))
+                whole.append((video, self.captioner.choose(self._by_request(self._open.pop(video)))))
         frames = [[[sample.pixels for sample in samples] for samples in shot] for _, shot in whole]
         for (video, (samples, *_)), description in zip(whole, self.captioner.describe(frames), strict=True):
             middle = samples[len(samples) // 2]

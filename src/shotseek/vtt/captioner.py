@@ -13,10 +13,12 @@ import numpy as np
 
 from shotseek.config import Settings
 from shotseek.errors import ShotseekWarning, UsageError
+from shotseek.media.decode import Sample
 from shotseek.media.frame import BLANK_CONTRAST
 from shotseek.models.checkpoint import Checkpoint, full_spec
 from shotseek.models.encoder import Encoder
 from shotseek.models.language import open_language_model
+from shotseek.models.probe import Probe
 from shotseek.models.vision_language import Draft, VisionLanguage, open_vision_language
 from shotseek.records import FrameRequest, Pixels, Sampling
 from shotseek.vtt.methods import METHODS, evenly
@@ -30,6 +32,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BLANK = Draft("A blank screen.", 1.0)  # a model would make something up
+_CANDIDATES = evenly(9)  # for a probe
 _MERGED_DRAFTS = 5
 _MIN_GROUNDING = 0.8  # the share of a merged sentence's words that the drafts must hold
 
@@ -51,7 +54,10 @@ class Captioner:
 
         self.method = METHODS[settings.caption_method]
         self.proposers = [opened(open_vision_language, spec) for spec in dict.fromkeys(settings.captioners)]
-        self._encoder = opened(Encoder, settings.encoders[0]) if self.method.compared else None
+        self.probe = Probe.load(settings.caption_probe) if settings.caption_probe else None
+        self._encoder = opened(Encoder, settings.encoders[0]) if self.method.compared or self.probe else None
+        if self.probe and self._encoder:
+            self.probe.require(self._encoder.checkpoint)
         self._merger = opened(open_language_model, settings.language_model) if self.method.merge else None
 
     @property
@@ -70,13 +76,32 @@ class Captioner:
 
     def requests(self) -> list[FrameRequest]:
         """The frames of each proposer, and last the encoder's."""
+        captioned = _CANDIDATES if self.probe else self.method.captioned
         wanted = [
-            (evenly(model.frames) if model.frames > 1 else self.method.captioned, model.card.view)
+            (evenly(model.frames) if model.frames > 1 else captioned, model.card.view)
             for model in self.proposers
         ]
         if self._encoder:
-            wanted.append((self.method.compared, self._encoder.card.view))
+            wanted.append((_CANDIDATES if self.probe else self.method.compared, self._encoder.card.view))
         return [FrameRequest(Sampling(positions=positions), view) for positions, view in wanted]
+
+    def choose(self, shot: Sequence[Sequence[Sample]]) -> Sequence[Sequence[Sample]]:
+        """Of the samples for each of `requests`, those to go on with.
+
+        Where a method captions several frames, a probe picks one in each of as many parts of the shot.
+        """
+        if not (self.probe and self._encoder):
+            return shot
+        (vectors,) = _once_each(self._encoder.embed_images, [[each.pixels for each in shot[-1]]], _digest)
+        (logits,) = self.probe.logits(np.mean(vectors, axis=1)[None])
+        parts = np.array_split(np.arange(len(logits)), len(self.method.captioned))
+        places = [part[logits[part].argmax()] for part in parts]
+        narrowed = [model.frames == 1 for model in self.proposers]
+        narrowed.append(self.method.compared == self.method.captioned)
+        return [
+            [samples[place] for place in places] if is_narrowed else samples
+            for samples, is_narrowed in zip(shot, narrowed, strict=True)
+        ]
 
     def describe(self, shots: Sequence[Frames]) -> list[Description | None]:
         """A description of each shot, or None where no model had anything to say."""
@@ -101,7 +126,7 @@ class Captioner:
 
     def _cosines(self, shots: Sequence[Frames], pools: Sequence[Sequence[Draft]]) -> list[list[float]]:
         """Each draft's mean cosine with the frames of its shot; 0 in a method without an encoder."""
-        if not (encoder := self._encoder):
+        if not (self.method.compared and (encoder := self._encoder)):
             return [[0.0] * len(pool) for pool in pools]
         pictures = _once_each(encoder.embed_images, [frames[-1] for frames in shots], _digest)
         with warnings.catch_warnings():
