@@ -1,5 +1,6 @@
 """One search: queries in, ranked rows or hits out."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,13 +20,16 @@ from shotseek.avs.text_sources import quotes, warn_unspoken
 from shotseek.config import Settings
 from shotseek.errors import UsageError
 from shotseek.fusion.weights import Weights
-from shotseek.machine import in_parallel
+from shotseek.machine import cores, in_parallel
 from shotseek.records import Floats, Hit, Indices, Unit, known
 from shotseek.store.catalogue import Video
 
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
 _FOLDED_DEPTH = 1000
 _MOST_FOLDED = 5000  # hits beyond the k-th that are looked at to fill the places of folded ones
+
+# Ranking holds the GIL. Threads that leave one scan take turns, so the first can go on to use idle cores.
+_TURNS = threading.Semaphore(max(cores() // 2, 1))
 
 
 @dataclass(frozen=True)
@@ -73,16 +77,9 @@ class Search:
         answers = self._answers(parts, 0 if then else k + len(query.bad) + fold * _FOLDED_DEPTH)
         if not all(answers):
             return []
-        find = self._finder(list(map(self._fuse, answers)), by or self.scope.by)
-        bad = {each.name for each in query.bad}
-        depth = k + len(bad)
-        while True:
-            found = find(depth)
-            hits = {row: hit for row, hit in found.items() if bad.isdisjoint((hit.shot_id, hit.video_id))}
-            hits = folded(hits, self._scanners("--fold")[0].index) if fold else hits
-            if len(hits) >= k or len(found) < depth or depth >= k + _MOST_FOLDED:
-                return [replace(hit, rank=rank) for rank, hit in enumerate(hits.values(), 1)][:k]
-            depth = min(4 * depth, k + _MOST_FOLDED)
+        with _TURNS:
+            find = self._finder(list(map(self._fuse, answers)), by or self.scope.by)
+            return self._choose(find, k, {each.name for each in query.bad}, fold)
 
     def curve(self, query: Query, video: Video) -> list[tuple[float, float]]:
         """The time of each of a video's frames, and its cosine under the first encoder that can answer."""
@@ -92,6 +89,16 @@ class Search:
                 points = zip(map(known, rows["time"]), (rows["vector"] @ vector).tolist(), strict=True)
                 return [(time, cosine) for time, cosine in points if time is not None]
         return []
+
+    def _choose(self, find: Callable[[int], dict[int, Hit]], k: int, bad: set[str], fold: bool) -> list[Hit]:
+        depth = k + len(bad)
+        while True:
+            found = find(depth)
+            hits = {row: hit for row, hit in found.items() if bad.isdisjoint((hit.shot_id, hit.video_id))}
+            hits = folded(hits, self._scanners("--fold")[0].index) if fold else hits
+            if len(hits) >= k or len(found) < depth or depth >= k + _MOST_FOLDED:
+                return [replace(hit, rank=rank) for rank, hit in enumerate(hits.values(), 1)][:k]
+            depth = min(4 * depth, k + _MOST_FOLDED)
 
     def _answers(self, queries: Sequence[Query], depth: int) -> list[dict[str, Scores]]:
         scans = scan_together(self.sources, queries, depth)
