@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from shotseek.runs.evaluation import compare as compare
     from shotseek.runs.moments import FoundMoments as FoundMoments
     from shotseek.runs.submission import Submission as Submission
+    from shotseek.store.health import Damage as Damage
     from shotseek.training.report import TrainingReport as TrainingReport
 
 _HOMES = {
@@ -63,6 +64,7 @@ _HOMES = {
     "ExportReport": "export.formats",
     "read_marks": "api.watching",
     "write_marks": "api.watching",
+    "Damage": "store.health",
 }
 
 

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import transformers
 from PIL import Image
 
 from shotseek.errors import ModelError
-from shotseek.models.checkpoint import Checkpoint
+from shotseek.files import write_text
+from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, hub_file
 from shotseek.models.graphs import output_width, pixel_graph, token_graph
 from shotseek.models.parts import Card, Graph, Parts
 from shotseek.models.tokens import tokenize
@@ -58,14 +60,30 @@ def load_detector(checkpoint: Checkpoint) -> Parts:
     return Parts(Card(view, labels=labels), {"objects": graph})
 
 
-def fetch(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+def fetch(kind: Any, checkpoint: Checkpoint, *, first_file: str = "config.json", **options: Any) -> Any:
+    """Given a hub name, transformers asks for optional files at every load, which stalls without a network.
+
+    A half-filled cache may load without an error, so it is trusted only with the files of an earlier load.
+    """
     transformers.logging.set_verbosity_error()
-    revision = None if checkpoint.folder else checkpoint.revision
+    folder = checkpoint.folder or hub_file(checkpoint.name, first_file, checkpoint.revision).parent
+    note = cache_folder() / "fetched" / digest(f"{checkpoint} {kind.__name__}")
+    is_whole = checkpoint.folder or (
+        note.exists() and _files_in(folder) >= set(note.read_text().splitlines())
+    )
+    name, revision = (str(folder), None) if is_whole else (checkpoint.name, checkpoint.revision)
     previous = transformers.logging.set_tqdm_hook(_hidden_bar)
     try:
-        return kind.from_pretrained(checkpoint.name, revision=revision, trust_remote_code=False, **options)
+        loaded = kind.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
     finally:
         transformers.logging.set_tqdm_hook(previous)
+    if not is_whole:
+        write_text(note, "\n".join(_files_in(folder)))
+    return loaded
+
+
+def _files_in(folder: Path) -> set[str]:
+    return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.exists()}
 
 
 def _hidden_bar(make: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
