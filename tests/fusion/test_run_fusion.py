@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from shotseek.errors import UsageError
+from shotseek import Submission, fuse
+from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.fusion.run_fusion import fuse_runs, scores_of_runs
 from shotseek.fusion.tuning import tune
 from shotseek.fusion.weights import Weights
 from shotseek.runs.evaluation import evaluate
 from shotseek.runs.metrics import Pool
 from shotseek.runs.qrels import Qrels
+from shotseek.runs.reading import read_run
 from shotseek.runs.run import Ranking, Run
 
 RUNS = {
@@ -18,11 +20,11 @@ RUNS = {
 
 def test_each_run_is_scaled_and_added():
     fused = fuse_runs(RUNS).topics
-    assert list(fused) == ["731", "1732"]
+    assert list(fused) == ["731", "732"]
     assert fused["731"].ids == list("badc")
     assert fused["731"].scores == pytest.approx([1.25, 1, 1, 0], abs=1e-5)
     assert fused["731"].elapsed_seconds == 3
-    assert fused["1732"].ids == ["z"]
+    assert fused["732"].ids == ["z"]
 
 
 def test_reciprocal_rank_fusion_with_weights():
@@ -32,7 +34,17 @@ def test_reciprocal_rank_fusion_with_weights():
 
 
 def test_a_run_without_weight_adds_no_hits():
-    assert fuse_runs(RUNS, Weights({"one": 1, "gone": 0})).topics["731"].ids == list("abc")
+    with pytest.warns(ShotseekWarning, match="do not name two"):
+        assert fuse_runs(RUNS, Weights({"one": 1, "gone": 0})).topics["731"].ids == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix", "expected"), [("a.xml", "", "731"), ("a.run", "", "1731"), ("a.run", "1", "1731")]
+)
+def test_the_output_numbers_topics_as_its_format_does(tmp_path, name, prefix, expected):
+    (tmp_path / "nist").write_text("1731 0 a 1 9999 tag")
+    fuse(tmp_path / "nist", tmp_path / name, submission=Submission(topic_prefix=prefix))
+    assert list(read_run(tmp_path / name).topics) == [expected]
 
 
 def test_a_weighted_run_must_be_given():

@@ -170,7 +170,6 @@ def test_hits_outside_the_judged_videos_are_reported():
         ({"a": [1, -np.inf]}, {}, "a has infinite scores"),
         ({}, {}, "nothing to tune"),
         ({"a": [1, 2]}, {"step": 0}, "step must be"),
-        ({"a": [1, 2]}, {"folds": 1}, "2 folds or more"),
     ],
 )
 def test_bad_input_is_refused(sources, options, message):

@@ -34,7 +34,7 @@ def test_only_the_weights_are_needed(tmp_path):
         ('{"a": 1}', "Expected an object such as"),
         ('{"weights": [1]}', "for each source by name"),
         ('{"weights": {"a": 0}}', "above 0"),
-        ('{"weights": {"a": 1, "a": 2}}', "'a' is given twice"),
+        ('{"weights": {"a": 1, "a": 2}}', "'a' is repeated"),
         ('{"weights": {"a": 1}, "methd": "rrf"}', "'methd' is unknown"),
         ('{"weights": {"a": 1}, "method": "sum"}', "minmax or rrf"),
         ('{"weights": {"a": 1}, "unit": null}', "shot or video"),

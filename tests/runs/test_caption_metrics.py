@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shotseek.errors import ModelError, ShotseekWarning, UsageError
+from shotseek.errors import MissingExtraError, ModelError, ShotseekWarning, UsageError
 from shotseek.files import read_text
 from shotseek.runs import caption_evaluation
 from shotseek.runs.caption_evaluation import evaluate_captions, meteor
@@ -120,8 +120,8 @@ def test_embedding_similarity_averages_within_videos_first():
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pycocoevalcap.meteor.meteor", None)
-    with pytest.raises(ModelError, match=r'pip install "\.\[coco\]"'):
+    monkeypatch.setitem(sys.modules, "pycocoevalcap", None)
+    with pytest.raises(MissingExtraError, match=r'pip install "\.\[coco\]"'):
         evaluate_captions(CAPTIONS, REFERENCES, coco=True)
 
 

@@ -43,7 +43,6 @@ def test_topic_spellings(saved, text):
         ("1 a\n2", "line 2: topic 2 has no text"),
         ("1 a\n2: Find shots of", "line 2: topic 2 has no text"),
         ("a man with a beard", "line 1: 'a' is not a topic id"),
-        ("701,a man", "line 1: '701,a' is not a topic id"),
         ("\n", "holds no topics"),
     ],
 )

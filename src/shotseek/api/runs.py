@@ -26,7 +26,8 @@ from shotseek.runs.qrels import read_qrels
 from shotseek.runs.reading import read_run
 from shotseek.runs.run import DEPTH, Run
 from shotseek.runs.submission import Submission
-from shotseek.runs.writing import RunFormat
+from shotseek.runs.topics import NIST_PREFIX, without_prefix
+from shotseek.runs.writing import RunFormat, run_format
 
 if TYPE_CHECKING:
     from shotseek.api.library import Library
@@ -56,6 +57,8 @@ def fuse(
     files, given = _by_name(runs), as_weights(weights)
     run = fuse_runs({name: read_run(file) for name, file in files.items()}, given, method, k)
     if output is not None:
+        if run_format(output, format) == "xml" or (submission and submission.topic_prefix == NIST_PREFIX):
+            run = without_prefix(run)
         inputs = {
             name: {"path": str(file.resolve()), "sha1": file_digest(file)} for name, file in files.items()
         }

@@ -1,16 +1,18 @@
 """Fuse runs made anywhere, and present them to the tuner."""
 
+import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from shotseek.errors import UsageError
+from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.fusion.combine import min_max, rank_credit, top_rows, weighted_sum
 from shotseek.fusion.topic_scores import IdList, TopicScores
 from shotseek.fusion.weights import Weights
 from shotseek.records import Floats, Method
 from shotseek.runs.run import DEPTH, Ranking, Run
-from shotseek.runs.topics import match_topics
+from shotseek.runs.topics import name_some, respelt
 
 # A run's last hit gets this share of the scale, which keeps it ahead of the shots that the run left out.
 _LAST_HIT = 1e-6
@@ -26,13 +28,16 @@ def fuse_runs(
     if k < 1:
         raise UsageError(f"k must be 1 or more, not {k}.")
     given = weights or Weights(dict.fromkeys(runs, 1.0))
-    given = Weights(given.weights, method or given.method)
+    given = replace(given, method=method or given.method)
     used = {name: weight for name, weight in given.weights.items() if weight}
     if missing := [name for name in used if name not in runs]:
         raise UsageError(
             f"The weights name {', '.join(missing)}, but the runs are {', '.join(runs)}. "
             "Add the missing runs, or rename them in the weights."
         )
+    if unnamed := [name for name in runs if name not in given.weights]:
+        message = f"The weights do not name {name_some(unnamed)}, so the fusion leaves them out."
+        warnings.warn(message, ShotseekWarning, stacklevel=3)
     fused = {}
     for topic, rankings in _by_topic({name: run for name, run in runs.items() if name in used}).items():
         scores = _lay_out(topic, rankings, given.method)
@@ -52,13 +57,13 @@ def scores_of_runs(runs: Mapping[str, Run]) -> Iterator[TopicScores]:
 
 
 def _by_topic(runs: Mapping[str, Run]) -> dict[str, dict[str, Ranking]]:
-    """Group the rankings by topic, under the id that the earliest run uses."""
+    """Group the rankings by topic, with ids spelt as in the earliest run."""
     topics: dict[str, dict[str, Ranking]] = {}
     for name, run in runs.items():
-        known_as = match_topics(run.topics, topics)
+        known_as = respelt(run.topics, topics)
         for topic, ranking in run.topics.items():
             if len(ranking.ids):
-                topics.setdefault(known_as.get(topic, topic), {})[name] = ranking
+                topics.setdefault(known_as[topic], {})[name] = ranking
     return topics
 
 

@@ -12,6 +12,7 @@ from shotseek.records import Indices
 from shotseek.runs.metrics import UNPOOLED, Doubles, Pool
 from shotseek.runs.qrels import Qrels
 
+_FOLDS = 5
 _LEAST_STEP = 0.01
 _NO_GAIN = 1e-12  # means closer than this differ only by rounding
 
@@ -51,7 +52,7 @@ class Tuning:
         return self.steps[0].source
 
 
-def tune(topics: Iterable[TopicScores], qrels: Qrels, *, step: float = 0.1, folds: int = 5) -> Tuning:
+def tune(topics: Iterable[TopicScores], qrels: Qrels, *, step: float = 0.1) -> Tuning:
     """Take the best source at 1.0, then the source and weight that raise mean xinfAP most, until none does.
 
     Weights are the multiples of `step` up to 2. Of equal gains, the source seen first and the lower weight
@@ -59,15 +60,13 @@ def tune(topics: Iterable[TopicScores], qrels: Qrels, *, step: float = 0.1, fold
     """
     if not _LEAST_STEP <= step <= MAX_WEIGHT:
         raise UsageError(f"The step must be from {_LEAST_STEP} to {MAX_WEIGHT}, not {step}.")
-    if folds < 2:
-        raise UsageError(f"Cross-validation needs 2 folds or more, not {folds}.")
     grid = [round(step * multiple, 10) for multiple in range(1, int(MAX_WEIGHT / step + 1e-9) + 1)]
     judged, names = _judged_topics(topics, qrels, least_weight=min(step, 1.0))
     selection = _Selection(names, grid)
     steps = selection.select(judged.values())
     qrels.warn_of_strays({id: topic.hits(_weights(steps)) for id, topic in judged.items()})
     alone = dict(zip(names, selection.means(judged.values(), ())[:, 0].tolist(), strict=True))
-    return Tuning(steps, alone, selection.cross_validate(list(judged.values()), folds))
+    return Tuning(steps, alone, selection.cross_validate(list(judged.values())))
 
 
 class _JudgedTopic:
@@ -140,10 +139,10 @@ class _Selection:
             trials.append(self._trials[key])
         return np.mean(trials, axis=0)
 
-    def cross_validate(self, topics: Sequence[_JudgedTopic], folds: int) -> float | None:
+    def cross_validate(self, topics: Sequence[_JudgedTopic]) -> float | None:
         if len(topics) < 2:
             return None
-        fold_of = dict(zip(topics, np.random.default_rng(0).permutation(len(topics)) % folds, strict=True))
+        fold_of = dict(zip(topics, np.random.default_rng(0).permutation(len(topics)) % _FOLDS, strict=True))
         weights = {
             fold: _weights(self.select([topic for topic in topics if fold_of[topic] != fold]))
             for fold in set(fold_of.values())

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, get_args
+from typing import get_args
 
 from shotseek.errors import FormatError, UsageError
 from shotseek.files import PathLike, read_text, write_text
 from shotseek.records import Method, Unit
+from shotseek.runs.tables import json_values
 
 _MOST = 1_000_000  # far beyond any use, and safe to add up as float32
 _EXAMPLE = '{"weights": {"first": 1.0, "second": 0.4}}'
@@ -45,26 +46,15 @@ def read_weights(path: PathLike) -> Weights:
     """Read a weights file. Every key but `weights` may be left out."""
     keys = [key.name for key in fields(Weights)]
     try:
-        content = json.loads(read_text(path), object_pairs_hook=_without_repeats)
-        if not isinstance(content, dict) or "weights" not in content:
-            raise UsageError(f"Expected an object such as {_EXAMPLE}.")
-        if unknown := [key for key in content if key not in keys]:
-            raise UsageError(f"The key {unknown[0]!r} is unknown. Choose from {', '.join(keys)}.")
-        return Weights(**content)
-    except json.JSONDecodeError as error:
-        raise FormatError(f"{path}, line {error.lineno}: {error.msg}. Write JSON like {_EXAMPLE}.") from error
+        match [value for _, value in json_values(path, read_text(path))]:
+            case [{"weights": _} as content]:
+                if unknown := [key for key in content if key not in keys]:
+                    raise UsageError(f"The key {unknown[0]!r} is unknown. Choose from {', '.join(keys)}.")
+                return Weights(**content)
+        raise UsageError(f"Expected an object such as {_EXAMPLE}.")
     except UsageError as error:
         raise FormatError(f"{path}: {error}") from error
 
 
 def write_weights(weights: Weights, path: PathLike) -> None:
     write_text(path, json.dumps(asdict(weights), indent=2, ensure_ascii=False) + "\n")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in content:
-            raise UsageError(f"{key!r} is given twice. Keep only one.")
-        content[key] = value
-    return content

@@ -1,15 +1,21 @@
 """Video ids: from a manifest, or else from file names."""
 
-import csv
-import io
 import itertools
+import os
+import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from shotseek.errors import FormatError
-from shotseek.files import PathLike, read_text
+from shotseek.errors import FormatError, ShotseekWarning
+from shotseek.files import PathLike, line_error, read_text
+from shotseek.runs.submission import is_word
+from shotseek.runs.tables import DELIMITERS, Row, csv_rows, named_rows
+
+_ID_FIELDS = ("id", "video_id")
+_PATH_FIELDS = ("path", "video_path", "file")
 
 
 def stem_id(path: Path) -> str:
@@ -40,29 +46,37 @@ def read_manifest(manifest: PathLike) -> dict[Path, str]:
     """Read `id,path` rows. A relative path starts at the manifest's folder."""
     ids: dict[Path, str] = {}
     seen: set[str] = set()
-    order = 1
-    reader = csv.reader(io.StringIO(read_text(manifest)), skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row if cell.strip()]
-            names = [cell.lower().removeprefix("video_") for cell in cells]
-            if sorted(names) == ["id", "path"]:
-                order = 1 if names[0] == "id" else -1
-            if not cells or sorted(names) == ["id", "path"]:
-                continue
-            if len(cells) != 2:
-                raise ValueError("expected an id and a path, separated by a comma")
-            video_id, file = cells[::order]
-            named = Path(manifest).expanduser().parent / Path(file).expanduser()
-            path = named.parent.resolve() / named.name
-            if len(video_id.split()) > 1:
-                raise ValueError(f"the id {video_id!r} holds white space, which a run file cannot")
-            if video_id in seen or path in ids:
-                raise ValueError(f"{video_id if video_id in seen else path} is listed twice")
-            if not path.is_file():
-                raise ValueError(f"there is no file {path}")
-            ids[path] = video_id
-            seen.add(video_id)
-    except (ValueError, csv.Error) as error:
-        raise FormatError(f"{manifest}, line {reader.line_num}: {error}.") from None
+    for row in _manifest_rows(manifest, read_text(manifest)):
+        video_id, file = row.id(*_ID_FIELDS), row.required(*_PATH_FIELDS)
+        if not is_word(video_id):
+            raise row.error(f"the id {video_id!r:.60} must be one word, as a run file needs.")
+        named = Path(manifest).expanduser().parent / os.path.expanduser(file)  # noqa: PTH111 (any ~name)
+        if not os.path.isfile(named):  # noqa: PTH113 (any length)
+            raise row.error(f"there is no file {named}.")
+        path = named.parent.resolve() / named.name
+        if video_id in seen or path in ids:
+            raise row.error(f"{video_id if video_id in seen else path} is listed twice.")
+        ids[path] = video_id
+        seen.add(video_id)
+    if not ids:
+        raise FormatError(f"{manifest} lists no videos. Write an id, a comma and a path on each line.")
+    if shortened := [
+        path for path, id in ids.items() if id.isdecimal() and id == path.stem.lstrip("0") != path.stem
+    ]:
+        message = (
+            f"{manifest} gives {shortened[0].name} the id {ids[shortened[0]]}. "
+            "If a spreadsheet dropped its zeros, remove the video and index it again with the id as text."
+        )
+        warnings.warn(message, ShotseekWarning, stacklevel=2)
     return ids
+
+
+def _manifest_rows(manifest: PathLike, text: str) -> Iterator[Row]:
+    if (rows := named_rows(manifest, text, _ID_FIELDS, _PATH_FIELDS)) is not None:
+        yield from rows
+        return
+    delimiter = re.search(f"[{DELIMITERS}]", text)  # the first follows an id, and so is not part of a path
+    for line, cells in csv_rows(manifest, text, delimiter[0] if delimiter else ","):
+        if len(filled := list(filter(str.strip, cells))) != 2:
+            raise line_error(manifest, line, "expected an id and a path, separated by a comma.")
+        yield Row(manifest, line, {"id": filled[0], "path": filled[1]})

@@ -14,7 +14,7 @@ from defusedxml import ElementTree
 from numpy.typing import ArrayLike
 
 from shotseek.errors import FormatError, MediaError
-from shotseek.files import read_text
+from shotseek.files import line_error, numbered_lines, read_text
 
 _SUFFIXES = (".tsv", ".msb", ".csv")
 _COLUMNS = ("startframe", "starttime", "endframe", "endtime")
@@ -61,7 +61,7 @@ def _other_names(folder: Path, video_id: str, path: Path) -> list[str]:
 def _read_collection(path: Path, _modified: int) -> dict[str, str]:
     try:
         videos = ElementTree.parse(path).iter("VideoFile")
-    except (ElementTree.ParseError, OSError, ValueError) as error:
+    except (ElementTree.ParseError, LookupError, OSError, ValueError) as error:
         raise FormatError(f"Cannot read {path}: {error}") from error
     aliases: dict[str, str] = {}
     for video in videos:
@@ -73,7 +73,7 @@ def _read_collection(path: Path, _modified: int) -> dict[str, str]:
 
 def read_master_shots(path: Path) -> Boundaries:
     """Read V3C's four columns as seconds, or IACC's two as frames. Row n is shot n, so every row is kept."""
-    lines = [(number, _split(line)) for number, line in enumerate(read_text(path).split("\n"), start=1)]
+    lines = [(number, _split(line)) for number, line in numbered_lines(path, read_text(path))]
     lines = [(number, fields) for number, fields in lines if fields and fields[0].partition(" ")[0] != "#"]
     header_at = next((index for index, (_, fields) in enumerate(lines) if "starttime" in _names(fields)), -1)
     header = _names(lines[header_at][1]) if header_at >= 0 else []
@@ -84,10 +84,8 @@ def read_master_shots(path: Path) -> Boundaries:
         header = list(_COLUMNS)
     width, in_frames = len(header or rows[0][1]), not header
     if "endtime" not in header and (header or width != 2):
-        raise FormatError(
-            f"{path}, line {rows[0][0]}: expected two columns (first and last frame) "
-            f"or four ({', '.join(_COLUMNS)})."
-        )
+        problem = f"expected two columns (first and last frame) or four ({', '.join(_COLUMNS)})."
+        raise line_error(path, rows[0][0], problem)
     columns = (header.index("starttime"), header.index("endtime")) if header else (0, 1)
 
     spans: list[tuple[float, float]] = []
@@ -101,7 +99,7 @@ def read_master_shots(path: Path) -> Boundaries:
             if spans and start < spans[-1][0]:
                 raise ValueError("the shot starts before the one above it; rows must be in time order")
         except ValueError as error:
-            raise FormatError(f"{path}, line {number}: {error}.") from None
+            raise line_error(path, number, f"{error}.") from None
         spans.append((start, end))
     return Boundaries(tuple(spans), "frames" if in_frames else "seconds")
 

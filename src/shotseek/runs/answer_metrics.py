@@ -61,7 +61,9 @@ def score_answers(
     if judged[0].layout == "nextqa":
         for name, types in _NEXTQA_TYPES.items():
             of_type = [
-                rank == 1 for (q, _), rank in zip(pairs, ranks, strict=True) if q.type in types.split()
+                rank == 1
+                for (q, _), rank in zip(pairs, ranks, strict=True)
+                if str(q.type).upper() in types.split()
             ]
             scores |= {name: round(100 * fmean(of_type), 2)} if of_type else {}
         scores["Acc"] = round(100 * scores["accuracy"], 2)
@@ -91,12 +93,14 @@ def _rank(question: Question, reply: Reply) -> int:
 def _compared(answer: str, layout: Layout) -> str:
     if layout == "vqa2025":
         return answer
-    return " ".join(unicodedata.normalize("NFKC", answer).split() if layout == "vqa2026" else _words(answer))
+    return " ".join(
+        unicodedata.normalize("NFKC", answer).split() if layout == "vqa2026" else answer_words(answer)
+    )
 
 
-def _words(answer: str) -> list[str]:
+def answer_words(answer: str) -> list[str]:
     """In lower case, without outer punctuation, and without articles unless there is nothing else."""
-    pieces = unicodedata.normalize("NFKC", answer).casefold().split()
+    pieces = unicodedata.normalize("NFKC", answer).casefold().replace("\u2019", "'").split()
     words = [word for piece in pieces if (word := piece.strip(".,;:!?\"'()"))]
     return [word for word in words if not re.fullmatch("an?|the", word)] or words
 
@@ -107,7 +111,7 @@ def _warn_of_slips(pairs: Sequence[tuple[Question, Reply]]) -> None:
         for question, reply in pairs
         if question.layout in ("vqa2025", "vqa2026")
         and not _rank(question, reply)
-        and _words(question.answers[0]) in map(_words, reply.answers)
+        and answer_words(question.answers[0]) in map(answer_words, reply.answers)
     ]:
         message = (
             "As in NIST's scorer, answers count as wrong that differ from the right one only in case, "
@@ -124,9 +128,9 @@ def _open_measures(
     right = {question.id: question.answers for question, _ in pairs}
     overlaps = (max(_word_f1(said.get(id, ""), answer) for answer in right[id]) for id in right)
     scores = {"word_f1": fmean(overlaps)}
-    closed = {id: truth for id in right if (truth := _words(right[id][0])) in (["yes"], ["no"])}
+    closed = {id: truth for id in right if (truth := answer_words(right[id][0])) in (["yes"], ["no"])}
     is_yes = {id for id, truth in closed.items() if truth == ["yes"]}
-    says_yes = {id for id in closed if _words(said.get(id, "")) == ["yes"]}
+    says_yes = {id for id in closed if answer_words(said.get(id, "")) == ["yes"]}
     if is_yes:
         scores["yes_f1"] = 2 * len(is_yes & says_yes) / (len(is_yes) + len(says_yes))
     if embed and said:
@@ -135,5 +139,5 @@ def _open_measures(
 
 
 def _word_f1(answer: str, right: str) -> float:
-    ours, theirs = Counter(_words(answer)), Counter(_words(right))
+    ours, theirs = Counter(answer_words(answer)), Counter(answer_words(right))
     return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)

@@ -11,11 +11,12 @@ from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, read_text, write_text
 from shotseek.runs.questions import (
     ID_FIELDS,
-    VIDEO_FIELDS,
     Question,
     as_written,
     distinct,
     id_of,
+    place_of,
+    video_of,
     vqa_rows,
 )
 from shotseek.runs.tables import Row, csv_text, is_json, json_values, named_rows, names_any
@@ -101,8 +102,8 @@ def _plain(question: Question, reply: Reply) -> dict[str, Any]:
 
 def chosen_place(question: Question, reply: Reply) -> int | None:
     """Which of the question's choices the reply puts first."""
-    if reply.choice is None and reply.answers and reply.answers[0] in question.choices:
-        return question.choices.index(reply.answers[0])
+    if reply.choice is None and reply.answers:
+        return place_of(reply.answers[0], question.choices)
     return reply.choice
 
 
@@ -148,8 +149,8 @@ def read_answers(path: PathLike) -> list[Reply]:
         return distinct(path, ((row.line, _reply(row, n)) for n, row in enumerate(rows, start=1)), "answers")
     groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault(row.required(*ID_FIELDS), []).append(row)
-    return [Reply(id, _ranked(group), video=group[0].text(*VIDEO_FIELDS)) for id, group in groups.items()]
+        groups.setdefault(row.id(*ID_FIELDS), []).append(row)
+    return [Reply(id, _ranked(group), video=video_of(group[0])) for id, group in groups.items()]
 
 
 def _unkeyed(row: Row) -> Iterator[Row]:
@@ -176,7 +177,7 @@ def _vqa2025(path: PathLike, text: str) -> Iterator[Row]:
 
 def _reply(row: Row, number: int) -> Reply:
     if not row.has(*_ANSWER_FIELDS):
-        raise row.error(f"this record has no answer. Fill in one of {', '.join(_ANSWER_FIELDS)}.")
+        raise row.error(f"this record has no answer. Fill in {' or '.join(_ANSWER_FIELDS)}.")
     # NExT-QA's predictions carry the right answer too, which must never stand in for a missing prediction.
     given = row.get("prediction") if row.has("prediction") else row.get(*_ANSWER_FIELDS)
     listed = [] if given is None else given if isinstance(given, list) else [given]
@@ -185,7 +186,7 @@ def _reply(row: Row, number: int) -> Reply:
     else:
         answers = tuple(row.as_text(item, "answer") for item in listed)
     places = (place for place in (row.get("choice"), given) if type(place) is int)
-    return Reply(id_of(row, number), answers, choice=next(places, None), video=row.text(*VIDEO_FIELDS))
+    return Reply(id_of(row, number), answers, choice=next(places, None), video=video_of(row))
 
 
 def _ranked(rows: Sequence[Row]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from shotseek.errors import ModelError, ShotseekWarning, UsageError
+from shotseek.errors import ModelError, ShotseekWarning, UsageError, require_extra
 from shotseek.files import PathLike
 from shotseek.records import Floats
 from shotseek.runs.caption_metrics import embedding_similarity, score_captions
@@ -88,14 +88,10 @@ def spice(captions: Sentences, references: Sentences) -> float:
 
 
 def _coco(measure: str) -> Any:
-    try:
-        module = import_module(f"pycocoevalcap.{measure}.{measure}")
-    except ImportError as error:
-        message = 'METEOR and SPICE need the coco extra. Run `pip install ".[coco]"` in the checkout.'
-        raise ModelError(message) from error
+    require_extra("coco", "pycocoevalcap")
     if not shutil.which("java"):
         raise ModelError("METEOR and SPICE need Java. Install it, and put `java` on the PATH.")
-    return module
+    return import_module(f"pycocoevalcap.{measure}.{measure}")
 
 
 @contextmanager

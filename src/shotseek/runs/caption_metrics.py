@@ -17,9 +17,9 @@ from shotseek.runs.topics import name_some
 Words = Sequence[str]
 Values = NDArray[np.float64]
 
-_LONGEST_NGRAM = 4
+LONGEST_NGRAM = 4
 _ROUGE_BETA = 1.2
-_CIDER_SIGMA = 6.0
+CIDER_SIGMA = 6.0
 _VIDEOS_EMBEDDED_AT_ONCE = 256
 
 
@@ -120,7 +120,7 @@ class _Corpus:
         last = np.arange(len(self._words))
         words_left = np.cumsum(self.lengths)[sentence] - last
         grams = np.zeros_like(last)
-        for _ in range(_LONGEST_NGRAM):
+        for _ in range(LONGEST_NGRAM):
             grams = np.unique(grams * len(self._words) + self._words[last], return_inverse=True)[1]
             yield self._count(grams, sentence[last])
             goes_on = words_left[last] > 1
@@ -174,7 +174,7 @@ def _cider(corpus: _Corpus, orders: Sequence[_Ngrams]) -> tuple[Values, Values]:
         in_both = np.minimum(ngrams.times_in_caption, ngrams.times)
         clipped += corpus.sum_by_sentence(ngrams, weight * in_both) / both
     bigrams = np.maximum(corpus.lengths - 1, 0)  # the scorer's measure of length
-    penalty = np.exp(-((bigrams - bigrams[corpus.own_caption]) ** 2) / (2 * _CIDER_SIGMA**2))
+    penalty = np.exp(-((bigrams - bigrams[corpus.own_caption]) ** 2) / (2 * CIDER_SIGMA**2))
     scale = 10 / len(orders)
     return corpus.mean_over_references(scale * plain), corpus.mean_over_references(scale * penalty * clipped)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shotseek.errors import FormatError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.caption_writing import HEADER_LINE
-from shotseek.runs.tables import Row, is_json, json_values, named_rows, names_any
+from shotseek.runs.tables import Row, checked_id, is_json, json_values, named_rows, names_any, sentence
 
 # The first that a record fills is the one used.
 _ID_FIELDS = ("shot_id", "video_id", "image_id", "video", "id")
@@ -55,7 +55,7 @@ def _read(path: PathLike) -> list[_Sentence]:
     if is_json(path, text):
         sentences = list(_from_json(path, text))
     elif (rows := named_rows(path, text, _ID_FIELDS, _TEXT_FIELDS)) is not None:
-        sentences = [sentence for row in rows for sentence in _from_record(row)]
+        sentences = [each for row in rows for each in _from_record(row)]
     elif {".csv", ".tsv"} & set(Path(str(path).lower()).suffixes[-2:]):
         raise FormatError(f"{path} has no header row that names {_FIELDS_WANTED}. Add one.")
     else:
@@ -81,7 +81,7 @@ def _from_texts(path: PathLike, line: int, video: str, texts: object) -> Iterato
         text = item.get("caption", item) if isinstance(item, dict) else item
         if not isinstance(text, str):
             raise line_error(path, line, f"{video} must have a sentence or a list of them, not {text!r:.60}.")
-        yield _Sentence(line, video.strip(), " ".join(text.split()))
+        yield _Sentence(line, checked_id(path, line, video.strip()), sentence(text))
 
 
 def _from_json(path: PathLike, text: str) -> Iterator[_Sentence]:
@@ -110,10 +110,12 @@ def _from_lines(path: PathLike, text: str) -> Iterator[_Sentence]:
     for number, words in rows.items():
         if place is not None and (len(words) < 2 or not _NUMBER.fullmatch(words.pop(place))):
             raise line_error(path, number, "this line has no confidence, as the others do. Add it.")
-        video, *sentence = words
-        if not sentence:
+        video, *said = words
+        if not said:
             raise line_error(path, number, f"{video!r:.60} has no sentence. Write the id, a space, then it.")
-        yield _Sentence(number, video.partition("#")[0] if has_suffixes else video, " ".join(sentence))
+        yield from _from_texts(
+            path, number, video.partition("#")[0] if has_suffixes else video, " ".join(said)
+        )
 
 
 def _confidence_place(rows: Sequence[Sequence[str]]) -> int | None:

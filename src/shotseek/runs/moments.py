@@ -8,7 +8,7 @@ from typing import Any
 from shotseek.errors import FormatError
 from shotseek.files import PathLike, read_text, write_text
 from shotseek.runs.questions import ID_FIELDS, VIDEO_FIELDS, as_written, distinct, id_of
-from shotseek.runs.tables import Row, named_rows
+from shotseek.runs.tables import Row, named_rows, sentence
 
 CLIP_SECONDS = 2
 """Highlights are rated, and predicted, for clips of this length."""
@@ -88,7 +88,7 @@ def _query(row: Row, number: int) -> MomentQuery:
     ):
         raise row.error("relevant_clip_ids must count two-second clips from 0, within the duration.")
     rated = dict(zip(map(int, clips), ratings, strict=False))
-    video, text = row.required(*VIDEO_FIELDS), row.required("query")
+    video, text = row.id(*VIDEO_FIELDS), sentence(row.required("query"))
     return MomentQuery(id_of(row, number), video, text, duration, windows, rated)
 
 

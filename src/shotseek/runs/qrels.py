@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.metrics import Pool
+from shotseek.runs.tables import checked_id
 from shotseek.runs.topics import match_topics, name_some
 
 _LAYOUTS = {4: "topic 0 shot judgment", 5: "topic 0 shot stratum judgment"}
+_MOST_KINDS = 500  # a measure's work grows with their square, and NIST uses under ten
 _SHOT_ID = re.compile(r"shot(.+)_\d+")
 
 # Pools of this many shots a topic name most videos of their collection. Shallower qrels say nothing of it.
@@ -96,8 +98,15 @@ def read_judgments(path: PathLike) -> tuple[dict[str, Judgments], int]:
         except ValueError:
             problem = f"the judgment {judgment!r} is not a whole number. Fix or remove the line."
             raise line_error(path, number, problem) from None
+        if topic not in topics:
+            checked_id(path, number, topic)
         if topics.setdefault(topic, {}).setdefault(shot, verdict) != verdict:
             raise line_error(path, number, f"{shot} has another judgment for topic {topic}. Keep only one.")
+    if crowded := [topic for topic in topics if len(set(topics[topic].values())) > _MOST_KINDS]:
+        raise FormatError(
+            f"{path}: topic {crowded[0]} is over the limit of {_MOST_KINDS} strata and grades. "
+            f"Check that the columns are {layouts[len(fields)]!r}."
+        )
     if not topics:
         raise FormatError(f"{path} holds no judgments. Write one a line, as {_LAYOUTS[4]!r}.")
     return topics, len(fields)

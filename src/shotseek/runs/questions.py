@@ -12,7 +12,7 @@ from typing import Literal, Protocol, TypeVar
 
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
-from shotseek.runs.tables import DELIMITERS, Row, named_rows
+from shotseek.runs.tables import DELIMITERS, Row, checked_id, named_rows, sentence
 from shotseek.runs.topics import name_some
 
 Layout = Literal["plain", "nextqa", "vqa2025", "vqa2026"]
@@ -54,11 +54,12 @@ Result = TypeVar("Result", bound=_Named)
 def read_questions(path: PathLike) -> list[Question]:
     """Return the questions in the file's order. Those of a file without ids are numbered from 1."""
     text = read_text(path)
+    found: Iterator[tuple[int, Question]]
     if (rows := named_rows(path, text, ["question"])) is not None:
         found = ((row.line, _question(row, number)) for number, row in enumerate(rows, start=1))
     elif Path(path).suffix.lower() == ".txt" and not _VQA_ROW.match(text):
         lines = enumerate(numbered_lines(path, text), start=1)
-        found = ((line, Question(str(number), None, words.strip())) for number, (line, words) in lines)
+        found = ((line, Question(str(number), None, sentence(words))) for number, (line, words) in lines)
     else:
         found = _vqa2025(path, text)
     return distinct(path, found, "questions")
@@ -98,7 +99,11 @@ def paired(
 
 
 def id_of(row: Row, number: int) -> str:
-    return row.required(*ID_FIELDS) if row.has(*ID_FIELDS) else str(number)
+    return row.id(*ID_FIELDS) if row.has(*ID_FIELDS) else str(number)
+
+
+def video_of(row: Row) -> str | None:
+    return row.text(*VIDEO_FIELDS) and row.id(*VIDEO_FIELDS)
 
 
 def as_written(id: str) -> int | str:
@@ -110,17 +115,16 @@ def vqa_rows(path: PathLike, text: str, header: str) -> Iterator[tuple[int, list
     """Yield the cells of TRECVID's CSV, which has no header.
 
     NIST's own files have stray quotes, so each line is read apart and leniently. Its scorer counts an
-    answer's outer spaces, so they stay.
+    answer's outer spaces, so they stay unless they are the line's padding.
     """
     for line, written in numbered_lines(path, text):
         if not written.strip(DELIMITERS + " "):
             continue
         if not (start := _VQA_ROW.match(written)):
-            raise line_error(
-                path, line, f"expected a header row such as {header}, or TRECVID's rows that begin with Q_ID."
-            )
+            wanted = f"a header row such as {header}, or TRECVID's rows that begin with a whole number"
+            raise line_error(path, line, f"expected {wanted}, but found {written[:40]!r}.")
         cells = next(csv.reader([written], delimiter=start[1]))
-        if any(map(_SPACE_BEFORE_QUOTE.match, cells)):
+        if written.startswith(" ", start.end()) or any(map(_SPACE_BEFORE_QUOTE.match, cells)):
             cells = next(csv.reader([written], delimiter=start[1], skipinitialspace=True))
         while not cells[-1].strip():
             cells.pop()
@@ -129,20 +133,24 @@ def vqa_rows(path: PathLike, text: str, header: str) -> Iterator[tuple[int, list
 
 def _question(row: Row, number: int) -> Question:
     id, choices = id_of(row, number), _choices(row)
-    video = row.text(*VIDEO_FIELDS)
+    video = video_of(row)
     layout: Layout = "vqa2026" if "Q_ID" in row.record else "plain"
-    if video and row.has("qid") and row.has("a0", "frame_count"):  # where each video numbers its own
-        id, layout = f"{video}_{id}", "nextqa" if choices else "plain"
+    if row.has("qid") and row.has("a0", "frame_count"):  # where each video numbers its own
+        id, layout = f"{row.id(*VIDEO_FIELDS)}_{id}", "nextqa" if choices else "plain"
 
     given = row.get(*_ANSWER_FIELDS)
     listed = [] if given is None else given if isinstance(given, list) else [given]
     answers = [row.as_text(answer, "answer") for answer in listed + row.items("alternative_correct_answers")]
     choice = None
     if choices and answers:
-        choice = _place(row, answers[0], choices, is_index=layout == "nextqa" or isinstance(given, int))
+        choice = place_of(answers[0], choices, is_index=layout == "nextqa" or isinstance(given, int))
+        if choice is None:
+            raise row.error(
+                f"the answer {answers[0]!r:.60} is no choice. Give its place, 0 to {len(choices) - 1}."
+            )
         answers = [choices[choice]]
-    kind = row.text("type")
-    return Question(id, video, row.required("question"), choices, tuple(answers), choice, kind, layout)
+    text = sentence(row.required("question"))
+    return Question(id, video, text, choices, tuple(answers), choice, row.text("type"), layout)
 
 
 def _choices(row: Row) -> tuple[str, ...]:
@@ -158,12 +166,11 @@ def _choices(row: Row) -> tuple[str, ...]:
     return tuple(row.as_text(text, "choice") for text in texts)
 
 
-def _place(row: Row, answer: str, choices: tuple[str, ...], *, is_index: bool) -> int:
+def place_of(answer: str, choices: Sequence[str], *, is_index: bool = False) -> int | None:
+    """The choice that an answer names by its text, or else by its place from 0."""
     by_number = {str(place): place for place in range(len(choices))}
     by_text = {} if is_index else {choice.strip(): choices.index(choice) for choice in choices}
-    if (place := (by_number | by_text).get(answer.strip())) is None:
-        raise row.error(f"the answer {answer!r:.60} is no choice. Give its place, 0 to {len(choices) - 1}.")
-    return place
+    return (by_number | by_text).get(answer.strip())
 
 
 def _vqa2025(path: PathLike, text: str) -> Iterator[tuple[int, Question]]:
@@ -179,7 +186,8 @@ def _vqa2025(path: PathLike, text: str) -> Iterator[tuple[int, Question]]:
                 f"expected {max(width, 3)} columns that begin Q_ID,Video_ID,Question, "
                 f"but found {len(cells)}. Put text with commas in quotes.",
             )
-        id, video, question = (cell.strip() for cell in cells[:3])
+        id, video = (checked_id(path, line, cell.strip()) for cell in cells[:2])
+        question = sentence(cells[2])
         if not video or not question:
             raise line_error(path, line, f"question {id} needs a video and a text. Fill them in.")
         choices, answers = (cells[3:], []) if width > 4 else ([], cells[3:])

@@ -1,6 +1,5 @@
 """Read six-column and XML run files."""
 
-import math
 import warnings
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element, ParseError
@@ -10,6 +9,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from shotseek.errors import FormatError, ShotseekWarning
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.run import Ranking, Run
+from shotseek.runs.tables import checked_id, finite
 from shotseek.runs.topics import name_some
 
 XML_ROOT = "videoAdhocSearchResults"
@@ -71,10 +71,11 @@ def _parse_columns(path: PathLike, text: str) -> RunFile:
             problem = f"expected 'topic Q0 shot rank score tag', apart by spaces, but found {line[:60]!r}."
             raise line_error(path, number, problem)
         topic, _, shot, rank, written, _ = fields
-        if (score := _number(written)) is None:
+        if (score := finite(written)) is None:
             problem = f"the score {written!r} is not a number like 0.25. Fix or remove the line."
             raise line_error(path, number, problem)
         if topic not in topics:
+            checked_id(path, number, topic)
             topics[topic] = Listing()
         topics[topic].add(shot, rank, score)
     return RunFile(topics)
@@ -82,7 +83,7 @@ def _parse_columns(path: PathLike, text: str) -> RunFile:
 
 def _parse_xml(path: PathLike, text: str) -> RunFile:
     try:
-        root = ElementTree.fromstring(text)  # never fetches the DTD that a DOCTYPE names
+        root = ElementTree.fromstring(text.lstrip())  # never fetches the DTD that a DOCTYPE names
     except ParseError as error:
         raise FormatError(f"{path} is not well-formed XML: {error}. Fix it or make the run again.") from error
     except DefusedXmlException as error:
@@ -98,10 +99,10 @@ def _parse_xml(path: PathLike, text: str) -> RunFile:
         topic = result.get("tNum", "").strip()
         if not topic or topic in topics:
             raise FormatError(f"{path}: topic result {len(topics) + 1} needs its own tNum, not {topic!r}.")
-        topics[topic] = Listing(elapsed_seconds=_number(result.get("elapsedTime", "")))
+        topics[topic] = Listing(elapsed_seconds=finite(result.get("elapsedTime", "")))
         for position, item in enumerate(_children(path, result, "item"), start=1):
             shot, rank = item.get("shotId", "").strip(), item.get("seqNum", "").strip()
-            if not shot or not rank.isdecimal():
+            if not shot or not rank.isdecimal() or len(rank) > 9:
                 raise FormatError(
                     f"{path}, topic {topic}: item {position} needs a shotId and a whole number as seqNum."
                 )
@@ -115,11 +116,3 @@ def _children(path: PathLike, parent: Element, tag: str) -> list[Element]:
         if child.tag != tag:
             raise FormatError(f"{path}: <{parent.tag}> may hold only <{tag}>, but holds <{child.tag}>.")
     return list(parent)
-
-
-def _number(text: str) -> float | None:
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None

@@ -10,7 +10,7 @@ from typing import Any
 from shotseek.files import PathLike, write_text
 from shotseek.runs.run import Run
 from shotseek.runs.submission import Submission
-from shotseek.runs.writing import RunFormat, write_run
+from shotseek.runs.writing import RunFormat, run_format, write_run
 
 
 def write_with_sidecar(
@@ -20,9 +20,9 @@ def write_with_sidecar(
     submission: Submission | None,
     recipe: Mapping[str, Any],
 ) -> None:
-    """Write RUN and RUN.json. Without a `format`, a name ending in .xml gives XML."""
+    """Write RUN and RUN.json."""
     path = Path(path).expanduser()
-    format = format or ("xml" if ".xml" in path.suffixes[-2:] else "trec")
+    format = run_format(path, format)
     submission = submission or Submission()
     write_run(run, path, format, submission)
     if path.is_file() and not path.is_symlink():  # not /dev/stdout

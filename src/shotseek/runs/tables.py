@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -19,6 +20,10 @@ DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# What a spreadsheet makes of a numeric id, or of one that begins with a minus, as YouTube's may.
+_SPOILT_ID = re.compile(
+    r"\d+\.0+|\d([.,]\d+)?E\+\d+|\d{1,3}([,\s]\d{3})+|\d{1,3}(\.\d{3}){2,}|[\uff10-\uff19]+|#[A-Z/0]+[!?]|#N/A"
+)
 # A cell that only looks guarded is guarded too, so that removing one apostrophe always restores it.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 
@@ -50,8 +55,11 @@ class Row:
 
     def required(self, *names: str) -> str:
         if (text := self.text(*names)) is None:
-            raise self.error(f"this record has no {names[0]}. Fill in one of {', '.join(names)}.")
+            raise self.error(f"this record has no {names[0]}. Fill in {' or '.join(names)}.")
         return text
+
+    def id(self, *names: str) -> str:
+        return checked_id(self.path, self.line, self.required(*names))
 
     def items(self, *names: str) -> list[Any]:
         value = self.get(*names)
@@ -71,6 +79,19 @@ class Row:
 
     def error(self, problem: str) -> FormatError:
         return line_error(self.path, self.line, problem)
+
+
+def checked_id(path: PathLike, line: int, id: str) -> str:
+    """An id, spelt the same on macOS as elsewhere. One that a spreadsheet changed would match nothing."""
+    if _SPOILT_ID.fullmatch(id):
+        problem = f"a spreadsheet seems to have changed the id {id!r:.60}. Restore it, in a column of text."
+        raise line_error(path, line, problem)
+    return unicodedata.normalize("NFC", id)
+
+
+def sentence(text: str) -> str:
+    """Text with single spaces, and with each accent joined to its letter."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def finite(value: Any) -> float | None:
@@ -96,7 +117,9 @@ def named_rows(path: PathLike, text: str, *wanted: Sequence[str]) -> Iterator[Ro
         return (Row(path, line, value) for line, value in json_values(path, text))
     for number, line in islice(numbered_lines(path, text), _LINES_BEFORE_HEADER):  # a title may come first
         for delimiter in DELIMITERS:
-            if all(names_any(line.split(delimiter), names) for names in wanted):
+            cells = line.split(delimiter)
+            named = sum(any(names_any([cell], names) for names in wanted) for cell in cells)
+            if named >= len(wanted) and all(names_any(cells, names) for names in wanted):
                 return _table_rows(path, text, number, delimiter)
     return None
 

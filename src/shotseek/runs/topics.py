@@ -1,33 +1,39 @@
 """Read topic files, and match topic ids between files."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from shotseek.errors import FormatError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
+from shotseek.runs.run import Run
+from shotseek.runs.submission import is_word
+from shotseek.runs.tables import checked_id, named_rows, sentence
 
 NIST_PREFIX = "1"  # topic 731 is 1731 in NIST's qrels and six-column runs
 
+_ID_FIELDS = ("id", "topic_id", "query_id", "qid", "number", "topic")
+_TEXT_FIELDS = ("query", "text", "description", "topic")
+_PREFIXED = re.compile(r"1[5-9]\d\d")  # ad-hoc topics count from 501
 _TOPIC = re.compile(
     r"""
-    (?P<id> [\w#-]* \d [\w#-]* (?:\.\d+)* )  # needs a digit, or a bare query would lose its first word
-    (?: \s*: | \. | \s | $ ) \s*
-    (?: find\s+shots\s+of\b :? )? \s*
+    (?P<quote> "? )
+    (?= [\w#-]* \d )  # an id needs a digit, or a bare query would lose its first word
+    (?P<id> [\w#-]++ (?:\.\d+)*+ ) (?P=quote)
+    (?P<gap> \ *[:,;\t] | \. | \s | $ )
     (?P<text> .* )
     """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
 )
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
+_OPENING = re.compile(r"find shots of\b:? ?", re.IGNORECASE)
 
 
 def read_topics(path: PathLike) -> dict[str, str]:
     """Return the query of each topic id, in the file's order."""
     topics: dict[str, str] = {}
-    for number, line in numbered_lines(path, read_text(path)):
-        match = _TOPIC.match(line.strip())
-        if not match:
-            problem = f"{line.split()[0]!r} is not a topic id. Write each line like '701 a man with a beard'."
-            raise line_error(path, number, problem)
-        topic, text = match["id"], " ".join(match["text"].split())
+    for number, id, written in _entries(path, read_text(path)):
+        topic, text = checked_id(path, number, id), sentence(written)
+        text = text[opening.end() :] if (opening := _OPENING.match(text)) else text
         if not text:
             raise line_error(path, number, f"topic {topic} has no text. Put its query on the same line.")
         if topic in topics:
@@ -38,18 +44,54 @@ def read_topics(path: PathLike) -> dict[str, str]:
     return topics
 
 
-def match_topics(ours: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
-    """Map each of our topic ids to theirs, leaving out those that they lack.
+def _entries(path: PathLike, text: str) -> Iterator[tuple[int, str, str]]:
+    """Each topic's line, id and text, from a table with a header or else from lines."""
+    if (rows := named_rows(path, text, _ID_FIELDS, _TEXT_FIELDS)) is not None:
+        for row in rows:
+            id_field = next(filter(row.has, _ID_FIELDS), "id")
+            if not is_word(topic := row.required(id_field)):
+                raise row.error(f"the id {topic!r:.60} must be one word.")
+            yield row.line, topic, row.text(*(name for name in _TEXT_FIELDS if name != id_field)) or ""
+        return
+    for number, line in numbered_lines(path, text):
+        if not (match := _TOPIC.match(line.strip())):
+            problem = (
+                f"{line.split()[0]!r:.60} is not a topic id. Write each line like '701 a man with a beard'."
+            )
+            raise line_error(path, number, problem)
+        yield number, match["id"], _unquoted(match["text"].strip(), match["gap"][-1:], bool(match["quote"]))
 
-    NIST's prefix is tried, on either side, only when no ids match exactly.
-    """
+
+def _unquoted(text: str, gap: str, all_quoted: bool) -> str:
+    """Undo what a spreadsheet does to a cell. Other quotes are the user's, and ask for a phrase."""
+    if gap not in (",", ";", "\t"):
+        return text
+    text = text.rstrip(gap)
+    cell = _QUOTED_CELL.fullmatch(text)
+    if cell and (all_quoted or gap != "\t" or re.search('[,;"]', cell[1])):
+        return cell[1].replace('""', '"')
+    return text
+
+
+def respelt(ours: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
+    """Spell each of our topic ids as they would. NIST's prefix is tried only when no ids match exactly."""
     same = {topic: topic for topic in ours}
     added = {topic: NIST_PREFIX + topic for topic in same}
-    removed = {topic: topic.removeprefix(NIST_PREFIX) for topic in same}
-    for spelling in same, added, removed:
-        if matched := {topic: other for topic, other in spelling.items() if other in theirs}:
-            return matched
-    return {}
+    removed = {topic: topic.removeprefix(NIST_PREFIX) or topic for topic in same}
+    spellings = (each for each in (same, added, removed) if any(other in theirs for other in each.values()))
+    return next(spellings, same)
+
+
+def match_topics(ours: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
+    """Map each of our topic ids to theirs, leaving out those that they lack."""
+    return {topic: other for topic, other in respelt(ours, theirs).items() if other in theirs}
+
+
+def without_prefix(run: Run) -> Run:
+    """A run under the ids of the topic file, if all of its own look like those of NIST's qrels."""
+    if not all(map(_PREFIXED.fullmatch, run.topics)):
+        return run
+    return Run({topic.removeprefix(NIST_PREFIX): ranking for topic, ranking in run.topics.items()})
 
 
 def name_some(ids: Iterable[str], limit: int = 10) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -17,6 +18,10 @@ RunFormat = Literal["trec", "xml"]
 
 _DTD = f"https://www-nlpir.nist.gov/projects/tv2023/dtds/{XML_ROOT}.dtd"
 _LARGEST_SCORE = 1e37  # leaves room below the largest float32
+
+
+def run_format(path: PathLike, format: RunFormat | None) -> RunFormat:
+    return format or ("xml" if ".xml" in Path(str(path).lower()).suffixes[-2:] else "trec")
 
 
 def write_run(

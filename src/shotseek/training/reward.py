@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from shotseek.runs.caption_metrics import _CIDER_SIGMA, _LONGEST_NGRAM
+from shotseek.runs.caption_metrics import CIDER_SIGMA, LONGEST_NGRAM
 from shotseek.runs.caption_tokens import tokenise
 
 Gram = tuple[str, ...]
@@ -40,7 +40,7 @@ class Reward:
         return rewards
 
     def _vector(self, text: str) -> _Vector:
-        grams, squares = _grams(text), [0.0] * _LONGEST_NGRAM
+        grams, squares = _grams(text), [0.0] * LONGEST_NGRAM
         weights = {
             gram: times * math.log(len(self._references) / (self._videos_with[gram] or 1))
             for gram, times in grams.items()
@@ -53,7 +53,7 @@ class Reward:
 
 def _grams(text: str) -> Counter[Gram]:
     words = tuple(tokenise(text))
-    lengths = range(1, _LONGEST_NGRAM + 1)
+    lengths = range(1, LONGEST_NGRAM + 1)
     return Counter(words[start : start + n] for n in lengths for start in range(len(words) - n + 1))
 
 
@@ -63,5 +63,5 @@ def _similarity(caption: _Vector, reference: _Vector) -> float:
         for gram, weight in caption.weights.items()
         if (theirs := reference.weights.get(gram))
     )
-    penalty = math.exp(-((caption.bigrams - reference.bigrams) ** 2) / (2 * _CIDER_SIGMA**2))
-    return 10 / _LONGEST_NGRAM * total * penalty
+    penalty = math.exp(-((caption.bigrams - reference.bigrams) ** 2) / (2 * CIDER_SIGMA**2))
+    return 10 / LONGEST_NGRAM * total * penalty
