@@ -1,8 +1,11 @@
 import csv
 import json
 import re
+import shlex
+import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import av
 import numpy as np
@@ -15,7 +18,7 @@ from shotseek.records import MediaInfo
 from shotseek.store.catalogue import Video
 from shotseek.store.writer import Update
 from tests.export.conftest import CAMERAS
-from tests.helpers import json_lines, shotseek, store
+from tests.helpers import COMMAND, clip, json_lines, shotseek, store
 from tests.numbered import numbers_in
 
 
@@ -45,9 +48,9 @@ def test_a_span_between_frames_is_the_same_in_a_clip_and_a_table(footage, tmp_pa
     spans = ["pal@0.41-0.99", "pal@0.43-1.03", "pal@0.02-0.1", "pal@0.06-0.14", "slow@5.99-9", "film@1-1.001"]
     footage.export(spans, tmp_path / "hits.csv")
     clips = footage.export(spans, tmp_path / "clips").files
-    for row, clip in zip(rows(tmp_path / "hits.csv"), clips, strict=True):
+    for row, file in zip(rows(tmp_path / "hits.csv"), clips, strict=True):
         first = int(row["first_frame"])
-        assert numbers_in(clip) == list(range(first, first + int(row["frames"]))), row
+        assert numbers_in(file) == list(range(first, first + int(row["frames"]))), row
 
 
 def test_trim_and_handles(footage, tmp_path):
@@ -132,6 +135,12 @@ def test_a_search_and_its_saved_lines_export_alike(footage, tmp_path):
     assert (report["hits"], rows(tmp_path / "a.csv")) == (4, rows(tmp_path / "b.csv"))
 
 
+def test_shots_by_name_on_the_command_line(footage, tmp_path):
+    names = "--shot", "shotpal_2", "--shot", "film@0:01-2"
+    shotseek("export", *names, "--handles", 0.04, "-l", footage.folder, "-o", tmp_path / "a.csv")
+    assert [row["first_frame"] for row in rows(tmp_path / "a.csv")] == ["19", "23"]
+
+
 def test_what_is_refused(footage, tmp_path):
     (ids := tmp_path / "ids.csv").write_text("shotpal_1\n\nshotpal_4\n")
     for hits, output, message in [
@@ -148,3 +157,17 @@ def test_what_is_refused(footage, tmp_path):
     with pytest.raises(FormatError, match="line 3: The library has no shot 'shotpal_4'"):
         footage.export(ids, tmp_path / "a.csv")
     assert list(tmp_path.iterdir()) == [ids]
+
+
+def test_the_guides_examples_run(library, tmp_path, monkeypatch):
+    library.index(clip(tmp_path / "C0001.mp4"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SHOTSEEK_LIBRARY", str(library.folder))
+    guide = (Path(__file__).parents[2] / "docs/editing.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).replace(
+        "shotseek", shlex.join(COMMAND)
+    )
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], check=True)
+    exec(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)[0], {})
+    assert {"dogs.xml", "dogs.otio", "picks.otio", "waves.pdf"} < {file.name for file in tmp_path.iterdir()}
+    assert len(list((tmp_path / "dogs").iterdir())) == 2

@@ -9,7 +9,9 @@ from shotseek.api.arguments import absolute, no_progress, spare
 from shotseek.api.base import Opened
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
+from shotseek.media.listing import fingerprint
 from shotseek.records import Progress
+from shotseek.store.catalogue import Video
 
 if TYPE_CHECKING:
     from shotseek.export.choosing import Chosen
@@ -35,17 +37,25 @@ class Exporting(Opened):
         `rate` is the timeline's. A hit that the format cannot take is reported, not raised.
         """
         from shotseek.export.choosing import choose
-        from shotseek.export.formats import format_of, write_selects
+        from shotseek.export.formats import TIMELINES, format_of, write_selects
         from shotseek.export.timecode import named_rate
 
         target, snapshot = Path(output).expanduser(), self._searcher.snapshot()
         format = format_of(target, format)
-        if format != "clips":
-            named_alike = [
-                video.path for video in snapshot.videos.values() if video.path.endswith(absolute(target).name)
-            ]
-            spare(target, named_alike, hits if isinstance(hits, Path) else None)
+        if rate is not None and format not in TIMELINES:
+            raise UsageError("Only a timeline takes a rate. Clips, tables and sheets keep each file's own.")
+        if target.is_file():
+            spare(target, hits if isinstance(hits, Path) else None)
+            _spare_footage(target, snapshot.videos.values())
         if absolute(target).is_relative_to(self.folder):
             raise UsageError(f"{target} is inside the library. Name another output.")
         selects = choose(snapshot, hits, trim=trim, handles=handles)
         return write_selects(selects, target, format, None if rate is None else named_rate(rate), progress)
+
+
+def _spare_footage(output: Path, videos: Iterable[Video]) -> None:
+    """The content tells a file that is indexed under another name: through a link, or in another case."""
+    path, content = str(absolute(output)), fingerprint(output)
+    for video in videos:
+        if video.path == path or (video.fingerprint == content and len(video.shots)):
+            raise UsageError(f"Writing {output} would overwrite the footage {video.id}. Name another output.")

@@ -22,7 +22,7 @@ def export(
         ),
     ],
     text: options.Text = None,
-    shots: Annotated[
+    names: Annotated[
         list[str] | None,
         Option("--shot", metavar="SHOT", help="A shot, a video or VIDEO@START-END. Repeat for more."),
     ] = None,
@@ -61,10 +61,14 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Hand a search's hits to an editor: clips, CSV, a contact sheet or a timeline."""
-    if sum(map(bool, (text or image or like or good, shots, saved))) != 1:
+    from shotseek.api.arguments import spare
+
+    if not output.is_dir():
+        spare(output, image, weights, config)
+    if sum(map(bool, (text or image or like or good, names, saved))) != 1:
         raise UsageError("Give one of a search, --shot and --from.")
     opened = options.open_library(locals())
-    hits: Any = saved or shots or find(opened, locals())
+    hits: Any = saved or names or find(opened, locals())
     with progress() as advance:
         report = opened.export(
             hits, output, format=format, trim=trim, handles=handles, rate=rate, progress=advance

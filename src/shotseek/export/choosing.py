@@ -45,11 +45,13 @@ def _read(path: Path) -> Iterator[tuple[int, Chosen]]:
         yield from ((line, name.strip()) for line, name in numbered_lines(path, text))
     for row in rows or ():
         numbers = {name: row.as_number(row.get(name), name) for name in _NUMBERS if row.get(name) is not None}
-        yield row.line, {"shot_id": row.required(*_IDS), "text": row.text("text"), **numbers}
+        if ("start" in numbers) != ("end" in numbers):
+            raise row.error("give both a start and an end, or neither for the whole shot.")
+        yield row.line, {"shot_id": row.id(*_IDS), "text": row.text("text"), **numbers}
 
 
 def _select(snapshot: Snapshot, rank: int, hit: Chosen, trim: bool, handles: float) -> Select:
-    fields = (
+    fields: Mapping[str, Any] = (
         vars(hit) if isinstance(hit, Hit | Shot) else hit if isinstance(hit, Mapping) else {"shot_id": hit}
     )
     name: Any = fields.get("shot_id") or fields.get("video_id")

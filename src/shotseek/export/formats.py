@@ -25,7 +25,9 @@ FORMATS = {"clips": "", "csv": ".csv", "sheet": ".pdf", "otio": ".otio", "edl": 
 _BY_SUFFIX = {suffix: name for name, suffix in FORMATS.items()} | dict.fromkeys(
     [".jpg", ".jpeg", ".png"], "sheet"
 )
-_ADAPTERS = {"otio": "opentimelineio", "edl": "otio_cmx3600_adapter", "xml": "otio_fcp_adapter"}
+TIMELINES = {"otio": "opentimelineio", "edl": "otio_cmx3600_adapter", "xml": "otio_fcp_adapter"}
+"""The formats that need the edit extra, each with its module."""
+
 _NOT_IN_NAMES = re.compile(r"[^\w.+-]")
 _LONGEST_STEM = 50  # letters, which leaves a name under 255 bytes
 
@@ -49,8 +51,8 @@ def format_of(output: Path, format: str | None) -> str:
     if output.exists() and output.is_dir() != (chosen == "clips"):
         wanted = "a folder for the clips" if chosen == "clips" else "a file for the output"
         raise UsageError(f"{output} is {'a folder' if output.is_dir() else 'a file'}. Name {wanted}.")
-    if chosen in _ADAPTERS:
-        require_extra("edit", "opentimelineio", _ADAPTERS[chosen])
+    if chosen in TIMELINES:
+        require_extra("edit", "opentimelineio", TIMELINES[chosen])
     return chosen
 
 
