@@ -1,5 +1,6 @@
 import ipaddress
 import shutil
+import socket
 import sys
 import time
 
@@ -7,7 +8,7 @@ import psutil
 import pytest
 
 from shotseek import Library
-from shotseek.errors import MissingExtraError, UsageError
+from shotseek.errors import MissingExtraError, ShotseekError, UsageError
 from tests.helpers import clip, contents
 from tests.indexing.clusters import set_traps, two_nodes
 from tests.videos import scene
@@ -76,6 +77,13 @@ def test_a_wrong_address_is_refused_before_any_work(library, footage, address):
     with pytest.raises(UsageError, match="HOST:PORT"):
         library.index(footage, ray=address)
     assert not library.folder.exists()
+
+
+def test_a_head_that_is_not_there_is_named_at_once(library, footage):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(ShotseekError, match="No Ray head answers"):
+            library.index(footage, ray=f"127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_a_missing_extra_names_its_install_command(library, footage, monkeypatch):

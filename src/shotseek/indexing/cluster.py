@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import site
+import socket
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -23,6 +24,7 @@ from shotseek.records import PassInfo
 LOCAL = "local"
 _DRIVER = module_command("shotseek.indexing.ray_driver")
 _HOMES = ("HOME", "USERPROFILE")
+_CONNECT_SECONDS = 10
 
 _log = logging.getLogger(__name__)
 
@@ -42,9 +44,17 @@ class Tier:
 
 def check_address(address: str) -> None:
     require_extra("ray", "ray")
+    if address in (LOCAL, "auto"):
+        return
     host, _, port = address.rpartition(":")
-    if address not in (LOCAL, "auto") and not (host and port.isdigit() and "/" not in host):
+    if not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):
         raise UsageError(f"ray cannot be {address!r}. Give local, auto, or the head's address as HOST:PORT.")
+    try:  # Ray itself would keep trying for minutes
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise ClusterError(
+            f"No Ray head answers at {address}: {error.strerror or error}. Check the address, or start one."
+        ) from error
 
 
 @contextmanager

@@ -154,9 +154,8 @@ def _connect(address: str) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own if address == LOCAL else {})
     except Exception as error:
-        raise ClusterError(
-            f"Cannot use Ray at {address}: {_last_line(error)} Run this on a node of a running cluster."
-        ) from None
+        advice = "" if address == LOCAL else " The command must run on one of the cluster's nodes."
+        raise ClusterError(f"Cannot use Ray at {address}: {_last_line(error)}{advice}") from None
 
 
 def main() -> None:
