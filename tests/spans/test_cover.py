@@ -33,9 +33,9 @@ def test_two_short_spans_beat_the_longest():
 
 
 @given(st.integers(0, 10**7), st.integers(1, 10**5), st.integers(500, 8000))
-def test_a_span_divides_into_the_fewest_equal_parts(start, length, longest):
+def test_a_long_span_is_cut_at_multiples(start, length, longest):
     parts = Span(start, start + length).divided(longest)
-    lengths = [part.length_ms for part in parts]
-    assert sum(lengths) == length > (len(parts) - 1) * longest
-    assert max(lengths) <= min(longest, min(lengths) + 1)
-    assert parts[0].start_ms == start
+    assert [start, *(part.end_ms for part in parts)] == [*(part.start_ms for part in parts), start + length]
+    assert all(0 < part.length_ms <= longest for part in parts)
+    assert all(part.start_ms % longest == 0 for part in parts[1:])
+    assert all(one.length_ms + other.length_ms > longest for one, other in pairwise(parts))

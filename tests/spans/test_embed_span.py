@@ -63,8 +63,8 @@ def middles(start, end):
 
 def test_a_span_is_the_mean_of_its_clips_and_needs_no_library(film, opened, video_model):
     library = opened(video_model=video_model)
-    clips = seen(VideoModel, video_model, film, [middles(3, 6.5), middles(6.5, 10)])
-    assert library.embed_span(film, 3, 10) == pytest.approx(unit(clips.mean(axis=0)), abs=2e-3)
+    clips = seen(VideoModel, video_model, film, [middles(3, 4), middles(4, 8), middles(8, 10)])
+    assert library.embed_span(film, 3, 10) == pytest.approx(unit([1, 4, 2] @ clips), abs=2e-3)
     assert not library.folder.exists()
 
 

@@ -20,9 +20,11 @@ class Span(NamedTuple):
         return self.end_ms - self.start_ms
 
     def divided(self, longest_ms: int) -> list["Span"]:
-        """The fewest equal parts of at most this length."""
-        count = -(-self.length_ms // longest_ms)
-        cuts = [self.start_ms + self.length_ms * part // count for part in range(count + 1)]
+        """Itself if it is short enough. Else it is cut at multiples of this length, as its neighbours are."""
+        if self.length_ms <= longest_ms:
+            return [self]
+        first_cut = (self.start_ms // longest_ms + 1) * longest_ms
+        cuts = [self.start_ms, *range(first_cut, self.end_ms, longest_ms), self.end_ms]
         return list(map(Span, cuts, cuts[1:]))
 
 

@@ -34,7 +34,7 @@ class SpanMemory:
         self._clip_ms = VIDEO_CLIP_MS if isinstance(model, VideoModel) else _FRAME_CLIP_MS
 
     def embed(self, span: Span, fusor: Fusor | None = None) -> Floats:
-        """A unit vector. With nothing remembered, it is the mean over the span's fewest equal clips."""
+        """A unit vector. With nothing remembered, it is the mean over the span's own clips."""
         clips = self.plan(span)
         return fuse(self.vectors(clips), [clip.length_ms for clip in clips], self._clip_ms, fusor)
 
