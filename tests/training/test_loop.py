@@ -100,8 +100,9 @@ def test_it_stops_early_and_keeps_the_best_weights(data, tmp_path, monkeypatch):
 def test_a_finished_training_is_neither_repeated_nor_written_over(data, tmp_path):
     report = train("atp", **data, output=tmp_path / "out")
     assert train("atp", **data, output=tmp_path / "out", progress=kill_after(1)) == report
-    with pytest.raises(UsageError, match="holds a training with other data or options"):
-        train("atp", **data, output=tmp_path / "out", epochs=1)
+    for other in {"epochs": 1}, {"answerer": "hf:another"}:
+        with pytest.raises(UsageError, match="holds a training with other data or options"):
+            train("atp", **data | other, output=tmp_path / "out")
     for taken in data["paths"], data["labels"]:
         with pytest.raises(UsageError, match="is not an empty folder"):
             train("atp", **data, output=taken)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from shotseek.api.arguments import Paths, absolute, list_footage, no_progress
-from shotseek.config import Settings, gather, validated
+from shotseek.api.asking import Asking
+from shotseek.config import Settings, validated
 from shotseek.errors import UsageError, require_extra
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import full_spec, resolve
@@ -22,6 +23,7 @@ def train(
     output: PathLike,
     labels: PathLike | None = None,
     manifest: PathLike | None = None,
+    library: PathLike | None = None,
     preset: str | None = None,
     config: PathLike | None = None,
     progress: Progress = no_progress,
@@ -30,6 +32,7 @@ def train(
     """Train into the folder `output`, which the report's `spec` then names. The same call resumes.
 
     `options` are the recipe's, which override its `preset`, and settings, which override the file `config`.
+    Frames for questions are found as `ask` finds them: in `library`, for the files that it has.
     """
     if recipe not in RECIPES:
         raise UsageError(f"There is no recipe {recipe!r}. Choose from {', '.join(RECIPES)}.")
@@ -44,7 +47,8 @@ def train(
         raise UsageError(f"The recipe {recipe} {need} --labels.")
     named = {name: value for name, value in options.items() if value is not None}
     general = named.keys() & Settings.model_fields.keys() - kind.options_type.model_fields.keys()
-    settings = validated(gather(None, config, {name: named.pop(name) for name in general}))
+    asking = Asking(library, config=config, **{name: named.pop(name) for name in general})
+    settings = validated(asking._named)
     chosen = choose_options(recipe, preset, named)
     spec = full_spec(chosen.model or kind.default_model(settings))
     if spec.startswith("openai:"):
@@ -57,5 +61,6 @@ def train(
         base=resolve(spec),
         settings=settings.model_copy(update={"device": choose_device(settings.device)}),
         progress=progress,
+        retriever=lambda path: asking._retriever(path, (), no_progress),
     )
     return run_training(recipe, job, chosen, absolute(output))

@@ -1,6 +1,7 @@
 """The train command."""
 
 from dataclasses import asdict
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,7 @@ def train(
         Path | None, Option(metavar="FILE", help="Captions, questions or moments, by video id.")
     ] = None,
     manifest: options.Manifest = None,
+    library: options.LibraryFolder = None,
     model: Annotated[str | None, Option(metavar="SPEC", help="The model to start from.")] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="A paper's options for this recipe.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="The most passes over the data.")] = None,
@@ -50,6 +52,7 @@ def train(
             output=output,
             labels=labels,
             manifest=manifest,
+            library=library,
             preset=preset,
             config=config,
             progress=advance,
@@ -75,6 +78,6 @@ def _assignment(text: str) -> tuple[str, str]:
     name = name.strip().replace("-", "_")
     if not equals:
         raise UsageError(f"--set takes NAME=VALUE, as in patience=5, not {text!r}.")
-    if name in ("recipe", "paths", "output", "labels", "manifest", "preset", "config", "progress"):
+    if name in signature(shotseek.train).parameters:
         raise UsageError(f"{name} is not given with --set. See `shotseek train --help`.")
     return name, value

@@ -9,7 +9,7 @@ from shotseek.models.checkpoint import cache_folder, full_spec, resolve
 from shotseek.models.endpoint import Chat
 from shotseek.models.language import open_language_model
 from shotseek.query_expansion.paraphrases import read_replies, request
-from shotseek.store.cache import Cache
+from shotseek.store.cache import open_cache
 from shotseek.training.recipe import Job
 
 Augmentation = Literal["paraphrase", "back_translation"]
@@ -28,7 +28,7 @@ class Augmenter:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._model = open_language_model(resolve(full_spec(job.settings.language_model)), job.settings)
-        self._cache = Cache(cache_folder() / "on_demand.sqlite", int(job.settings.cache_gigabytes * 1e9))
+        self._cache = open_cache(cache_folder(), job.settings)
 
     def reword(self, captions: Collection[str], ways: Collection[Augmentation]) -> dict[str, list[str]]:
         """For each caption, up to one new sentence in each way."""

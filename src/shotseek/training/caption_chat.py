@@ -1,7 +1,6 @@
 """SmolVLM or LLaVA as a captioner in training. Imports torch."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,20 +17,20 @@ class ChatCaptioner(ChatStudent):
     def __init__(self, job: Job, options: StudentOptions) -> None:
         super().__init__(job, options)
         self.tokenizer = self._processor.tokenizer
-        self.style = replace(STYLE.of(self.model.config), first_word="")  # the captions say how to begin
+        self.own_style = STYLE.of(self.model.config)
 
     def set_style(self, style: Style) -> None:
-        self.style = style
+        self._style = style
         style.keep_in(self.model.config)
         self._composer = Composer(self.model, self._processor, self._runtime.device)
 
     def encode(self, caption: str) -> list[int]:
         """A caption's tokens as they follow the opening: "A dog" as "a dog", but "NBA players" as it is."""
         text = caption if caption[1:2].isupper() else caption[:1].lower() + caption[1:]
-        return self._reader.layout.reply_tokens(self.style.opening, f"{text.rstrip('.!? ')}.")
+        return self.layout.reply_tokens(self._style.opening, f"{text.rstrip('.!? ')}.")
 
     def caption_likelihoods(self, clip: Features, captions: Sequence[list[int]]) -> Any:
-        return self.log_likelihoods(list(clip), self.style.instruction, self.style.opening, captions)
+        return self.log_likelihoods(list(clip), self._style.instruction, self._style.opening, captions)
 
     def write(self, clips: Sequence[Features]) -> list[str]:
         return [drafts[0].text for drafts in self._composer.write(self._pictures(clips))]
@@ -45,7 +44,7 @@ class ChatCaptioner(ChatStudent):
         visible = torch.ones(*shape, length, dtype=torch.bool, device=device)
         itself = torch.eye(count + 1, dtype=torch.bool, device=device).expand(len(clips), -1, -1)
         ended, steps = torch.zeros(shape, dtype=torch.bool, device=device), []
-        for step in range(self.style.max_tokens):
+        for step in range(self._style.max_tokens):
             logits = search.head(states).float().expand(*shape, -1)
             chosen = _draw(logits)
             chosen[:, 0] = logits[:, 0].argmax(-1)
@@ -56,10 +55,10 @@ class ChatCaptioner(ChatStudent):
             visible = torch.cat([visible, itself], dim=2)
             states = search.step(cache, chosen, visible, length + step)
         rows = [[row[row >= 0].tolist() for row in written] for written in torch.stack(steps, dim=-1)]
-        return [[(self._reader.layout.decode(row), row) for row in written] for written in rows]
+        return [[(self.layout.decode(row), row) for row in written] for written in rows]
 
     def _pictures(self, clips: Sequence[Features]) -> Any:
-        return self._projected([picture for (picture,) in clips])
+        return self.project([picture for (picture,) in clips])
 
 
 def _draw(logits: Any) -> Any:

@@ -35,7 +35,7 @@ class ClassicCaptioner(Student):
     def __init__(self, job: Job, options: StudentOptions) -> None:
         super().__init__(job)
         self._tower_name, projector, language = _PARTS[self.model.config.model_type]
-        self.tokenizer, self.style = self._processor.tokenizer, STYLE.of(self.model.config)
+        self.tokenizer, self.own_style = self._processor.tokenizer, STYLE.of(self.model.config)
         self._normalise = load_parts(job.base).graphs["image"].module.to(self._runtime.device)
         self._tower = self.model.get_submodule(self._tower_name)
         self.tower = self._name_tower(self._tower)
@@ -44,7 +44,6 @@ class ClassicCaptioner(Student):
         self._unfreeze(options, [*projector, *language], projector)
 
     def set_style(self, style: Style) -> None:
-        self.style = style
         style.keep_in(self.model.config)
         self._composer = Composer(self.model, self._processor, self._runtime.device)
 

@@ -22,6 +22,7 @@ from shotseek.training.caption_chat import ChatCaptioner
 from shotseek.training.caption_classic import ClassicCaptioner
 from shotseek.training.data import read_captions, split_videos
 from shotseek.training.features import frame_features
+from shotseek.training.loop import autocast
 from shotseek.training.recipe import Job, Recipe
 from shotseek.training.reward import Reward
 from shotseek.training.student import StudentOptions, family_of
@@ -81,19 +82,25 @@ class CaptionerRecipe(Recipe[str]):
         self.training, self.validation = split_videos(self._features, options.validation)
         self._reward = Reward({video: self._references[video] for video in self.training})
         self._targets = self._weighed_captions()
-        self._student.set_style(self._style())
+        self._baselines = {}
+        if (style := self._style()) != self._student.own_style:
+            self._student.set_style(self._student.own_style)
+            with torch.no_grad(), autocast(self, job):
+                self._baselines["before, with its own prompt"] = self.score()
+        self._student.set_style(style)
 
     @staticmethod
     def default_model(settings: Settings) -> str:
         return settings.captioners[0]
 
     def _style(self) -> Style:
-        style, options = self._student.style, self._options
+        style, options = self._student.own_style, self._options
         texts = [text for video in self.training for text in self._references[video]]
         lengths = list(map(len, self._student.tokenizer(texts, add_special_tokens=False)["input_ids"]))
         return replace(
             style,
             instruction=options.instruction or style.instruction,
+            first_word="",  # the captions say how to begin
             beams=options.beams or style.beams,
             max_tokens=max(int(np.quantile(lengths, _COVERED)) + 1, style.max_tokens),
         )
@@ -169,6 +176,9 @@ class CaptionerRecipe(Recipe[str]):
         """What the model reads at once: all the frames for a video model, and otherwise each alone."""
         values = self._features[video].values
         return values[None] if self._is_video_model else values[:, None]
+
+    def baselines(self) -> dict[str, float]:
+        return self._baselines
 
     def save(self, folder: Path) -> None:
         self._student.save(folder)

@@ -36,6 +36,11 @@ def seed_torch(*keys: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 
+def autocast(recipe: Recipe[Any], job: Job) -> Any:
+    kind = torch.device(job.settings.device).type
+    return torch.autocast(kind, torch.bfloat16, enabled=recipe.mixed_precision)
+
+
 class Loop:
     """All that is random in a step follows from the seed and the step's number, so it resumes exactly."""
 
@@ -83,7 +88,7 @@ class Loop:
         for first in range(0, len(batch), size):
             part = batch[first : first + size]
             try:
-                with self._autocast():
+                with autocast(self._recipe, self._job):
                     loss = self._recipe.loss(part) * len(part) / len(batch)
                 self._accelerator.backward(loss)
             except torch.OutOfMemoryError as error:
@@ -109,15 +114,11 @@ class Loop:
         warm = min((step + 1) / (self._options.warmup_steps + 1), 1.0)
         return warm * (1 - step / self._steps) if self._options.decay else warm
 
-    def _autocast(self) -> Any:
-        kind = torch.device(self._job.settings.device).type
-        return torch.autocast(kind, torch.bfloat16, enabled=self._recipe.mixed_precision)
-
     def _validate(self) -> None:
         recipe, history, step = self._recipe, self._history, len(self._history.losses)
         seed_torch(self._options.seed)
         recipe.model.eval()
-        with torch.no_grad(), self._autocast():
+        with torch.no_grad(), autocast(self._recipe, self._job):
             score = history.scores[step] = float(recipe.score())
         best = history.scores[history.best_step]
         if not step or (score < best if recipe.lower_is_better else score > best):

@@ -1,16 +1,19 @@
 """What a recipe gives the loop, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from shotseek.config import Settings
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.records import Progress
+
+if TYPE_CHECKING:
+    from shotseek.qa.retrieval import Retriever
 
 Example = TypeVar("Example")
 
@@ -43,6 +46,7 @@ class Job:
     base: Checkpoint
     settings: Settings
     progress: Progress
+    retriever: Callable[[Path], "Retriever"] | None = None  # looks in one file as `ask` does
     failed: dict[Path, str] = field(default_factory=dict)  # the cause for each file that could not be read
 
 

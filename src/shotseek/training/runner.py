@@ -24,6 +24,7 @@ from shotseek.training.recipe import Job, Options, Recipe
 from shotseek.training.report import TrainingReport
 
 _REPORT, _PLOT, _UNFINISHED = "training.json", "loss.svg", "unfinished"
+_MACHINE = {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 
 
 def recipe_type(name: str) -> type[Recipe[Any]]:
@@ -95,6 +96,7 @@ def _stamp(name: str, job: Job, options: Options) -> str:
             contents[video] = fingerprint(path)
     labels = job.labels and digest(read_text(job.labels))
     chosen = options.model_dump(mode="json", exclude={"micro_batch", "model"})
+    chosen |= job.settings.model_dump(mode="json", exclude=_MACHINE, exclude_defaults=True)
     return digest(json.dumps([name, job.base.revision, chosen, labels, contents], sort_keys=True))
 
 
