@@ -1,6 +1,6 @@
 """The little English grammar that naming things, counting them and ending sentences needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Gen", "Sen", "Jr", "Sr", "Sra", "vs")
 """A full stop after one of these seldom ends a sentence."""
@@ -26,6 +26,13 @@ def counted(noun: str, count: int) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def name_some(ids: Iterable[str], limit: int = 10) -> str:
+    """List ids for a message, and only count those beyond `limit`."""
+    names = list(ids)
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest or "none"
 
 
 EVERYDAY_SCENES = (

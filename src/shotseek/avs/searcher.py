@@ -12,6 +12,7 @@ from shotseek.avs.registry import QUOTE, Models, Offer, offers
 from shotseek.avs.scope import Scope
 from shotseek.avs.search import Search
 from shotseek.config import Settings, validated
+from shotseek.english import name_some
 from shotseek.errors import LibraryError, ShotseekWarning, UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.models.checkpoint import full_spec
@@ -19,7 +20,6 @@ from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
 from shotseek.query_expansion.expander import Expander
 from shotseek.records import Expand, Unit
-from shotseek.runs.topics import name_some
 from shotseek.store.catalogue import CATALOGUE
 from shotseek.store.snapshot import Snapshot, read_snapshot
 

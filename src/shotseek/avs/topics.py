@@ -12,6 +12,7 @@ import numpy as np
 from shotseek.avs.encoder_source import EncoderSource
 from shotseek.avs.query import Query
 from shotseek.avs.search import Search
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
 from shotseek.fusion.topic_scores import TopicScores
@@ -20,7 +21,6 @@ from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve
 from shotseek.query_expansion.expander import Expander, content_key
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
-from shotseek.runs.topics import name_some
 
 _CACHE_BYTES = 16 << 30
 _SCORES_VERSION = 1  # raise it when a source's scores change

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
+from shotseek.english import name_some
 from shotseek.errors import MediaError, ShotseekWarning, UsageError, require_extra
 from shotseek.export.selects import Select
 from shotseek.export.sheet import write_sheet
@@ -17,7 +18,6 @@ from shotseek.media.clips import cut_clip
 from shotseek.media.listing import fingerprint, open_plain_file
 from shotseek.media.sampling import EPSILON
 from shotseek.records import Progress
-from shotseek.runs.topics import name_some
 
 FORMATS = {"clips": "", "csv": ".csv", "sheet": ".pdf", "otio": ".otio", "edl": ".edl", "xml": ".xml"}
 """Each format with its usual suffix. Clips go into a folder."""

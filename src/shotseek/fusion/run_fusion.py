@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.fusion.combine import min_max, rank_credit, top_rows, weighted_sum
 from shotseek.fusion.topic_scores import IdList, TopicScores
 from shotseek.fusion.weights import Weights
 from shotseek.records import Floats, Method
 from shotseek.runs.run import DEPTH, Ranking, Run
-from shotseek.runs.topics import name_some, respelt
+from shotseek.runs.topics import respelt
 
 # A run's last hit gets this share of the scale, which keeps it ahead of the shots that the run left out.
 _LAST_HIT = 1e-6

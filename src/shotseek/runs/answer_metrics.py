@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.records import Floats
 from shotseek.runs.answers import Reply, chosen_place
 from shotseek.runs.caption_metrics import embedding_similarity
 from shotseek.runs.questions import Layout, Question, paired
-from shotseek.runs.topics import name_some
 
 _NEXTQA_TYPES = {
     "Why": "CW", "How": "CH", "Bef&Aft": "TN TP", "When": "TC", "Cnt": "DC", "Loc": "DL", "Other": "DO",

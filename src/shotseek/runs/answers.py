@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, read_text, write_text
 from shotseek.runs.questions import (
@@ -20,7 +21,6 @@ from shotseek.runs.questions import (
     vqa_rows,
 )
 from shotseek.runs.tables import Row, csv_text, is_json, json_values, named_rows, names_any
-from shotseek.runs.topics import name_some
 
 AnswerFormat = Literal["jsonl", "nextqa", "vqa2025", "vqa2026"]
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, read_text, write_text
 from shotseek.records import Unit
 from shotseek.runs.caption_writing import CaptionFile, CaptionFormat, RunHeader, format_of
 from shotseek.runs.captions import Caption
-from shotseek.runs.topics import name_some
 
 Produce = Callable[[Collection[Path]], Iterable[Caption | None]]
 """Captions every video but those given, a file's rows together.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.records import Floats, Indices
 from shotseek.runs.caption_tokens import tokenise
-from shotseek.runs.topics import name_some
 
 Words = Sequence[str]
 Values = NDArray[np.float64]

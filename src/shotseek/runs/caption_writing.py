@@ -8,12 +8,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, get_args
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError, UsageError
 from shotseek.records import Unit
 from shotseek.runs.captions import Caption
 from shotseek.runs.submission import is_word
 from shotseek.runs.tables import table_text
-from shotseek.runs.topics import name_some
 
 CaptionFormat = Literal["jsonl", "csv", "webvtt", "srt", "trecvid"]
 Columns = Literal["id,confidence,caption", "id,caption,confidence", "confidence,id,caption", "id,caption"]

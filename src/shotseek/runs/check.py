@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError
 from shotseek.files import PathLike
 from shotseek.runs.reading import Listing, RunFile, parse_run
 from shotseek.runs.run import DEPTH
 from shotseek.runs.submission import attribute_problems
-from shotseek.runs.topics import match_topics, name_some
+from shotseek.runs.topics import match_topics
 
 
 def check_run(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.runs.qrels import Qrels
 from shotseek.runs.run import DEPTH, Run
-from shotseek.runs.topics import name_some
 
 _RESAMPLES = 10_000
 _BATCH = 500  # resamples drawn at once, which bounds memory for thousands of topics

@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.metrics import Pool
 from shotseek.runs.tables import checked_id
-from shotseek.runs.topics import match_topics, name_some
+from shotseek.runs.topics import match_topics
 
 _LAYOUTS = {4: "topic 0 shot judgment", 5: "topic 0 shot stratum judgment"}
 _MOST_KINDS = 500  # a measure's work grows with their square, and NIST uses under ten

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.tables import DELIMITERS, Row, checked_id, named_rows, sentence
-from shotseek.runs.topics import name_some
 
 Layout = Literal["plain", "nextqa", "vqa2025", "vqa2026"]
 

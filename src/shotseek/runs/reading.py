@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.tables import checked_id, finite
-from shotseek.runs.topics import name_some
 
 XML_ROOT = "videoAdhocSearchResults"
 XML_RUN = "videoAdhocSearchRunResult"

@@ -92,10 +92,3 @@ def without_prefix(run: Run) -> Run:
     if not all(map(_PREFIXED.fullmatch, run.topics)):
         return run
     return Run({topic.removeprefix(NIST_PREFIX): ranking for topic, ranking in run.topics.items()})
-
-
-def name_some(ids: Iterable[str], limit: int = 10) -> str:
-    """List ids for a message, and only count those beyond `limit`."""
-    names = list(ids)
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest or "none"
