@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from shotseek.errors import UsageError as UsageError
     from shotseek.export.formats import ExportReport as ExportReport
     from shotseek.fusion.weights import Weights as Weights
+    from shotseek.qa.answers import Answer as Answer
+    from shotseek.qa.answers import Citation as Citation
+    from shotseek.qa.answers import Window as Window
     from shotseek.query_expansion.shelf import Expansion as Expansion
     from shotseek.records import Hit as Hit
     from shotseek.records import Shot as Shot
@@ -65,6 +68,9 @@ _HOMES = {
     "read_marks": "api.watching",
     "write_marks": "api.watching",
     "Damage": "store.health",
+    "Answer": "qa.answers",
+    "Citation": "qa.answers",
+    "Window": "qa.answers",
 }
 
 

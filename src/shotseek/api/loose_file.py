@@ -1,0 +1,43 @@
+"""A file that is in no library, indexed for questions alone."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from shotseek.api.keeping import Keeping
+from shotseek.config import UNREMEMBERED
+from shotseek.errors import MediaError
+from shotseek.media.listing import fingerprint
+from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.records import Progress
+
+_SHELF = "loose files"
+
+
+class LooseFile(Keeping):
+    """Its library is a temporary folder, which is kept in the cache and so under that one's size limit.
+
+    The user's own library is left alone, since no search may depend on earlier questions.
+    """
+
+    def __init__(self, path: Path, settings: Mapping[str, Any], progress: Progress) -> None:
+        self._temporary = TemporaryDirectory(prefix="shotseek-", ignore_cleanup_errors=True)
+        super().__init__(self._temporary.name, **settings)
+        recipe = sorted((name, value) for name, value in self._named.items() if name not in UNREMEMBERED)
+        encoders = [resolve(full_spec(spec)) for spec in self._settings().encoders]
+        key = digest(ascii((path, path.stat().st_mtime_ns, fingerprint(path), recipe, encoders)))
+        if kept := self._cache().get(_SHELF, [key]):
+            zipfile.ZipFile(io.BytesIO(kept[key].tobytes())).extractall(self.folder)
+            return
+        (report,) = self.index(path, progress=progress).files
+        if report.status == "failed":
+            raise MediaError(report.problem)
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for file in self.folder.rglob("*"):
+                archive.write(file, file.relative_to(self.folder))
+        self._cache().put(_SHELF, {key: np.frombuffer(packed.getbuffer(), np.uint8)})

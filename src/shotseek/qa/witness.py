@@ -1,0 +1,108 @@
+"""A reader that is shown a library's frames, and works nothing out twice."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotseek.config import Settings
+from shotseek.errors import ModelError
+from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.models.reader import Features, Prompt, Reply, open_reader
+from shotseek.qa.frames import AT_ONCE, Frame, look_once, read_pictures
+from shotseek.qa.spotter import Spotter
+from shotseek.records import Floats
+from shotseek.store.cache import Cache
+
+
+class Witness:
+    """A frame's features serve every model with the same vision tower, and every later question."""
+
+    def __init__(self, spec: str, settings: Settings, cache: Cache) -> None:
+        checkpoint = resolve(full_spec(spec))
+        self.reader, self._cache = open_reader(checkpoint, settings), cache
+        self.is_remote = checkpoint.backend == "openai"
+        place = (
+            (settings.endpoint or os.environ.get("OPENAI_BASE_URL")) if self.is_remote else settings.precision
+        )
+        self._shelf = f"replies {digest(f'{checkpoint} {place}')}"
+
+    def features(self, frames: Sequence[Frame]) -> list[Features]:
+        if not frames:
+            return []
+        if not self.reader.tower:
+            raise ModelError(
+                f"{self.reader.checkpoint.spec} reads no pictures. "
+                "Name it as --language-model, with --method text."
+            )
+        if self.is_remote:  # whose features are only the pixels, which are not worth keeping
+            batches = read_pictures(frames, self.reader.view)
+            pictures = {key: picture for batch in batches for key, picture in batch.items()}
+            return [pictures[frame.key] for frame in frames]
+        return look_once(
+            frames, self._cache, f"features {self.reader.tower}", self.reader.view, self.reader.see
+        )
+
+    def odds(self, frames: Sequence[Frame], prompt: Prompt) -> Floats:
+        """For each frame alone, the log-odds of the first reply against the second."""
+        scores = self.score([[frame] for frame in frames], prompt)
+        return scores[:, 0] - scores[:, 1]
+
+    def score(self, groups: Sequence[Sequence[Frame]], prompt: Prompt) -> Floats:
+        """(groups, replies): the log-likelihoods after each group of frames."""
+        scores = self._recall(groups, prompt, lambda pictures: self.reader.score(pictures, prompt))
+        return np.array(scores, np.float32).reshape(len(groups), len(prompt.replies))
+
+    def write(
+        self, groups: Sequence[Sequence[Frame]], prompt: Prompt, count: int, max_tokens: int
+    ) -> list[list[Reply]]:
+        def write(pictures: Sequence[Features]) -> NDArray[Any]:
+            return np.array(self.reader.write(pictures, prompt, count, max_tokens), str)
+
+        written = self._recall(groups, (prompt, count, max_tokens), write)
+        return [[Reply(text, float(score)) for text, score in replies.tolist()] for replies in written]
+
+    def _recall(
+        self,
+        groups: Sequence[Sequence[Frame]],
+        task: object,
+        work: Callable[[Sequence[Features]], NDArray[Any]],
+    ) -> list[NDArray[Any]]:
+        keys = [digest(ascii((task, [frame.key for frame in group]))) for group in groups]
+        found = self._cache.get(self._shelf, keys)
+        missing = [(key, group) for key, group in zip(keys, groups, strict=True) if key not in found]
+        for start in range(0, len(missing), AT_ONCE):
+            batch = dict(missing[start : start + AT_ONCE])
+            features = iter(self.features([frame for group in batch.values() for frame in group]))
+            made = {key: work([next(features) for _ in group]) for key, group in batch.items()}
+            self._cache.put(self._shelf, made)
+            found |= made
+        return [found[key] for key in keys]
+
+
+class Witnesses:
+    """The model in each part. Parts with the same model share it, and none is opened before it is used."""
+
+    def __init__(self, settings: Settings, cache: Cache) -> None:
+        self._settings, self._cache = settings, cache
+        self._open = functools.cache(lambda spec: Witness(spec, settings, cache))
+        self.has_localizer = bool(settings.localizer)
+
+    @property
+    def answerer(self) -> Witness:
+        return self._open(self._settings.answerer)
+
+    @property
+    def localizer(self) -> Witness:
+        return self._open(self._settings.localizer or self._settings.answerer)
+
+    @property
+    def language_model(self) -> Witness:
+        return self._open(self._settings.language_model)
+
+    @functools.cached_property
+    def spotter(self) -> Spotter:
+        return Spotter(self._settings, self._cache)
