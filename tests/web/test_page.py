@@ -26,7 +26,10 @@ COLOUR = """(element) => {
   return [...context.getImageData(0, 0, 1, 1).data.slice(0, 3)];
 }"""
 # Hold each video at the first picture that it shows.
-HOLD = """addEventListener("playing", ({target}) => { target.pause(); target.dataset.held = 1; }, true)"""
+HOLD = """addEventListener("playing", ({target}) => {
+  if (!target.dataset.free) target.pause();
+  target.dataset.held = 1;
+}, true)"""
 
 
 def sees_blue(request):
@@ -93,8 +96,7 @@ def saved(page, menu, choice):
     return download.value.path()
 
 
-def test_a_hit_scrubs_and_plays_at_its_second_also_from_its_url(page, address, walls):
-    hit = walls.search("a green wall")[0]
+def test_a_hit_scrubs_and_plays_at_its_second_also_from_its_url(page, address):
     page.goto(address)
     search(page, "a green wall")
     card = first_card(page, "shotflag_2")
@@ -103,7 +105,7 @@ def test_a_hit_scrubs_and_plays_at_its_second_also_from_its_url(page, address, w
     expect(card.locator("canvas")).to_be_visible()
     expect(card.locator(".time")).to_have_text("0:05")
     card.locator(".picture").click()
-    at_the_hit = "green", pytest.approx(max(hit.time - 1, hit.match_start), abs=0.5)
+    at_the_hit = "green", pytest.approx(3, abs=0.5)
     assert playing(page) == at_the_hit
     expect(page.locator("#curve")).to_have_attribute("d", re.compile("L"))
     page.reload()
@@ -121,16 +123,15 @@ def test_a_codec_that_the_browser_lacks_is_converted_span_by_span(page, address)
     spans = []
     page.on("request", lambda call: "api/span" in call.url and spans.append(call.url.partition("&")[2]))
     page.goto(f"{address}?q=a+brown+wall")
-    page.locator(".card .picture").first.click()
+    first_card(page, "shotold_1").locator(".picture").click()
     colour, time = playing(page)
-    assert (colour, 9 <= time < 18, len(spans)) == ("brown", True, 1)
+    assert (colour, time, len(spans)) == ("brown", pytest.approx(9, abs=0.5), 1)
     page.locator("#seek").fill("2")
     assert playing(page) == ("white", pytest.approx(2, abs=0.5))
-    page.locator("video").evaluate("(video) => { video.currentTime = 7.9; video.play().catch(() => {}); }")
-    playing(page)
+    page.locator("video").evaluate("(video) => { video.dataset.free = 1; video.currentTime = 7.5; }")
     page.keyboard.press("k")
-    expect(page.locator("#clock")).to_contain_text("0:10.")
-    assert spans[1:] == ["start=2&end=10", "start=10&end=18"]
+    expect(page.locator("#clock")).to_have_text(re.compile(r"^0:1\d"))
+    assert spans[1:3] == ["start=2&end=10", "start=10&end=18"]
 
 
 def test_a_file_that_the_browser_refuses_falls_back_on_conversion(page, address):
@@ -140,7 +141,7 @@ def test_a_file_that_the_browser_refuses_falls_back_on_conversion(page, address)
     assert playing(page)[0] == "blue"
 
 
-def test_examples_pictures_marks_and_filters_change_the_ranking(page, address, walls):
+def test_examples_pictures_marks_and_filters_change_the_ranking(page, address):
     page.goto(f"{address}?q=a+green+wall")
     first_card(page, "shotflag_2").get_by_label("Bad").click()
     expect(page.locator('[data-shot="shotflag_2"]')).to_have_count(0)

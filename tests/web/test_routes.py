@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shotseek import Library, UsageError, check_run, evaluate, read_marks, write_marks
+from shotseek import Library, ShotseekWarning, UsageError, check_run, evaluate, read_marks, write_marks
 from shotseek.media.pictures import to_jpeg
 from shotseek.runs.reading import read_run
 from shotseek.web.playable import media_type
@@ -101,7 +101,6 @@ def test_a_name_that_is_not_utf8_is_searched_and_played(connect, library, tmp_pa
     assert client.get("/api/file", params={"video": hit["video_id"]}).content == path.read_bytes()
 
 
-@pytest.mark.filterwarnings("ignore:The run leaves out")
 def test_saved_marks_are_read_by_eval_tune_and_the_page(client, walls, tmp_path):
     topics = client.post(
         "/api/topics", content=b"\xef\xbb\xbf701 Find shots of a green wall\r\n702. a red wall"
@@ -114,7 +113,9 @@ def test_saved_marks_are_read_by_eval_tune_and_the_page(client, walls, tmp_path)
     (qrels := tmp_path / "qrels.txt").write_bytes(client.post("/api/qrels", json={"topics": marks}).content)
     assert client.post("/api/marks", content=qrels.read_bytes()).json() == marks
     texts = {each["topic"]: each["text"] for each in topics}
-    assert evaluate(walls.run(texts), qrels).overall["xinfap"] == pytest.approx(1, abs=1e-4)
+    with pytest.warns(ShotseekWarning, match="failed to index"):
+        run = walls.run(texts)
+    assert evaluate(run, qrels).overall["xinfap"] == pytest.approx(1, abs=1e-4)
     assert walls.tune(texts, qrels).score == pytest.approx(1, abs=1e-4)
 
 

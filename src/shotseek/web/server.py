@@ -1,5 +1,7 @@
 """Listen on an address and serve one library."""
 
+import ctypes
+import platform
 import secrets
 import socket
 import threading
@@ -15,6 +17,8 @@ from shotseek.errors import ShotseekError
 from shotseek.web.app import create_app
 from shotseek.web.guard import is_loopback
 
+_M_ARENA_MAX = -8
+
 
 def serve(
     library: Library,
@@ -28,6 +32,9 @@ def serve(
     """Serve until interrupted. `ready` is given the page's address. Off loopback there is always a token."""
     token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
     app = create_app(library, token=token, weights=weights)
+    if platform.libc_ver()[0] == "glibc":
+        # With an arena for each thread, each keeps the most that it ever held, and memory creeps up.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     with _listen(host, port) as listener:
         name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
         ready(f"http://{name}:{listener.getsockname()[1]}/{f'?token={quote(token)}' if token else ''}")

@@ -7,7 +7,7 @@ import { moreLike } from "./query.js";
 import { play, state } from "./state.js";
 import { scrubs, thumbnail } from "./thumbnail.js";
 
-const LEAD_SECONDS = 1; // played before the best frame, if they match too
+const LEAD_SECONDS = 1.5; // a shot plays from its start if its best frame is this near
 const LONG_SHOT_SECONDS = 20; // the stored picture of a longer shot may not show what matched
 
 export const ACTIONS = {
@@ -24,11 +24,8 @@ export const ACTIONS = {
 /** Each element that `actions` or `card` made, with its hit. */
 export const hitOf = new WeakMap();
 
-export function playHit(hit) {
-  play(
-    hit.shot_id,
-    hit.time == null ? hit.start : Math.max(hit.time - LEAD_SECONDS, hit.match_start ?? hit.time, hit.start),
-  );
+export function playHit({ shot_id: shot, start, time }) {
+  play(shot, time - start > LEAD_SECONDS ? time : start);
 }
 
 export function actions(hit) {

@@ -39,7 +39,8 @@ export let plays = 0;
 /** Back closes the player, however many hits were played in it. */
 export function play(shot, time) {
   plays += 1;
-  go({ shot, t: time == null ? "" : +time.toFixed(3) }, { replace: !!state.shot });
+  // Rounded up, or a shot might open on the last frame of the one before.
+  go({ shot, t: time == null ? "" : Math.ceil(time * 1000 - 1e-6) / 1000 }, { replace: !!state.shot });
 }
 
 export const hasQuery = () => !!(state.q || state.image || state.like.length || state.good.length);
