@@ -154,7 +154,7 @@ def test_any_given_shots_all_get_samples_within_them(clip, rows, sampling):
 
 def test_a_change_of_tint_alone_is_no_cut_but_is_sampled(tmp_path):
     white = np.full((180, 320, 3), 245, np.uint8)
-    white[::20] = white[:, ::40] = 0
+    white[np.arange(180) % 20 < 2] = white[:, np.arange(320) % 40 < 2] = 0
     yellow = (white * [1, 0.95, 0.3]).astype(np.uint8)
     samples, decoded = read(write_video(tmp_path / "a.mp4", [white] * 100 + [yellow] * 50))
     assert len(decoded.shots) == 1
