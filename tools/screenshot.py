@@ -23,7 +23,7 @@ def main() -> None:
     library.index(sample_footage())
     expect.set_options(timeout=60_000)
     with served(library.folder) as (address, _), chromium() as browser:
-        page = browser.new_page(viewport={"width": 1340, "height": 736}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1340, "height": 756}, device_scale_factor=1.25)
         page.goto(f"{address}?{urlencode({'q': QUERY})}")
         page.locator(".card [data-action=basket]").nth(1).click()
         page.locator(".card .picture").first.click()

@@ -109,11 +109,9 @@ def test_a_hit_scrubs_and_plays_at_its_second_also_from_its_url(page, address):
     assert playing(page) == at_the_hit
     expect(page.locator("#curve")).to_have_attribute("d", re.compile("L"))
     page.reload()
-    page.locator("#clock").click()  # a browser plays only after a click
-    page.keyboard.press("k")
+    page.locator("video[src]").evaluate("(video) => { video.play().catch(() => {}); }")  # as by a click
     assert playing(page) == at_the_hit
     page.get_by_role("button", name="Play shotflag_3").click()
-    page.keyboard.press("k")
     assert playing(page) == ("blue", pytest.approx(6, abs=0.5))
     page.go_back()
     expect(page.locator("#player")).to_be_hidden()

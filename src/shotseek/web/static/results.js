@@ -149,8 +149,10 @@ const load = latest(async (wanted, signal) => {
 
 export function showResults(again = false) {
   const { shot, t, k, group, ...query } = state;
-  if (again || JSON.stringify(query) !== ranked.query)
-    ranked = { query: JSON.stringify(query), marks: latestMarks() };
+  if (query.topic !== ranked.topic) fill(section); // or a quick key would mark the last topic's shot
+  if (again || JSON.stringify(query) !== ranked.query) {
+    ranked = { query: JSON.stringify(query), topic: query.topic, marks: latestMarks() };
+  }
   const isShown = state.view === "" || (state.view === "judge" && state.topic);
   // A search is left as it is while the library grows, but the list of videos follows it.
   const contents = hasQuery() ? !!library.holds?.shots : [library.holds?.videos, isIndexing()];
