@@ -8,7 +8,7 @@ import numpy as np
 
 from shotseek.config import Settings
 from shotseek.models.checkpoint import Checkpoint
-from shotseek.models.endpoint import Endpoint, picture_part
+from shotseek.models.endpoint import Chat, Endpoint, picture_part
 from shotseek.models.reader import Features, Prompt, Reply
 from shotseek.records import Floats, Pixels, View
 
@@ -52,7 +52,7 @@ class RemoteReader:
 
     def _ask(self, pictures: Sequence[Features], text: str) -> str:
         content = [*map(picture_part, pictures), {"type": "text", "text": text}] if len(pictures) else text
-        chat = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": content}]
+        chat: Chat = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": content}]
         return self._endpoint.reply([chat])[0]
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotseek.errors import LibraryError, ShotseekWarning
+from shotseek.errors import ShotseekWarning
 from shotseek.qa.answers import Answer, Approach, Citation
 from shotseek.qa.frames import Frame
 from shotseek.qa.localizer import choose
 from shotseek.qa.presence import presence, standing
-from shotseek.qa.prompts import ANSWER_TOKENS, DESCRIBE, answerer_prompt
+from shotseek.qa.prompts import ANSWER_TOKENS, DESCRIBE, answerer_prompt, blind_shares
 from shotseek.qa.retrieval import Clip, Passage, Retriever, merge
 from shotseek.qa.witness import Witnesses
 from shotseek.qa.wording import Asked
@@ -45,8 +45,15 @@ class _Inquiry:
         passages = self.retriever.passages(asked, approach.k) if reads else []
         if asked.spoken and reads and (passages or not approach.guesses):
             return self._from_speech(passages)
-        frames = self._frames() if approach.retrieve != "text" else []
+        heard = [each for each in passages if each.kind == "sounds" and each.literal]
+        if asked.sought and (heard or asked.is_about_sound):
+            clips = [Clip(each.frame, (each,)) for each in heard]
+            return self._settled("yes", heard[0].confidence, clips) if heard else NO_ANSWER
+        looks = approach.retrieve != "text"
+        frames = choose(asked, self.retriever, self.witnesses, approach.method, approach.k) if looks else []
         if not (clips := merge(frames, passages, approach.k)):
+            if looks and not self.retriever.reads_text:
+                _warn("No encoder of this library reads text, so its frames can be asked only with --video.")
             return NO_ANSWER
         clips = self.retriever.shown(clips)
         if any(clip.frame.thumbnail for clip in clips):
@@ -68,11 +75,6 @@ class _Inquiry:
         if asked.asks_when and not approach.guesses and all(each.kind != "speech" for each in passages):
             return self._when(clips)
         return self._from_frames([self._with_speech(clip) for clip in clips] if reads else clips)
-
-    def _frames(self) -> list[Clip]:
-        if not self.retriever.video and not self.retriever.reads_text:
-            raise LibraryError("No encoder of this library reads text. Name a video, or add --retrieve text.")
-        return choose(self.asked, self.retriever, self.witnesses, self.approach.method, self.approach.k)
 
     def _from_speech(self, passages: Sequence[Passage]) -> Answer:
         if "speech" not in self.retriever.kinds:
@@ -117,7 +119,7 @@ class _Inquiry:
         return self._read([[]], clips, is_text=True) if clips else NO_ANSWER
 
     def _from_frames(self, clips: Sequence[Clip]) -> Answer:
-        frames = sorted((clip.frame for clip in clips if clip.is_shown), key=_order)
+        frames = sorted((clip.frame for clip in clips if clip.is_shown), key=lambda frame: frame.order)
         groups = [[frame] for frame in frames] if self.approach.method == "voting" else [frames]
         return self._read(groups, clips, is_text=False)
 
@@ -125,18 +127,16 @@ class _Inquiry:
         """Each group of frames has a vote, and likelihood decides among equal votes."""
         witness = self.witnesses.language_model if is_text else self.witnesses.answerer
         in_order = sorted(
-            (each for clip in clips for each in clip.passages), key=lambda each: _order(each.frame)
+            (each for clip in clips for each in clip.passages), key=lambda each: each.frame.order
         )
         prompt = answerer_prompt(self.asked, list(dict.fromkeys(each.text for each in in_order)))
         if prompt.replies:
             texts: Sequence[str] = self.asked.choices or ("yes", "no")
             scores = witness.score(groups, prompt)
-            words = np.array([len(reply.split()) for reply in prompt.replies], np.float32)
             if witness.is_remote and not np.ptp(scores):
                 return NO_ANSWER
-            if not witness.is_remote and words.max() > 1:
-                # Long choices are unlikely as such. So each keeps only one word's share of its blind score.
-                scores = scores - (1 - 1 / words) * witness.score([[]], answerer_prompt(self.asked))
+            if not witness.is_remote and (blind := blind_shares(prompt)).any():
+                scores = scores - blind * witness.score([[]], answerer_prompt(self.asked))
             shares = _softmax(scores)
         else:
             written = [
@@ -145,7 +145,9 @@ class _Inquiry:
             ]
             if not (texts := list(dict.fromkeys(text for each in written for text in each))):
                 return NO_ANSWER
-            shares = np.exp([[each.get(text, -np.inf) for text in texts] for each in written])
+            shares = np.exp(
+                [[each.get(text, -np.inf) for text in texts] for each in written], dtype=np.float32
+            )
         votes, means = np.bincount(shares.argmax(axis=1), minlength=len(texts)), shares.mean(axis=0)
         order = np.lexsort((-means, -votes))
         ranked = tuple(texts[place] for place in order)
@@ -175,10 +177,6 @@ class _Inquiry:
             for frame, text, kind, *_ in passages
         )
         return tuple(dict.fromkeys(citations))
-
-
-def _order(frame: Frame) -> tuple[str, int, float]:
-    return frame.video.id, frame.shot, frame.time
 
 
 def _softmax(scores: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """A library's frames, and their pictures from the file or, while that is away, from the thumbnails."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,10 @@ class Frame:
     shot: int
     time: float
     thumbnail: Path | None = None
+
+    @property
+    def order(self) -> tuple[str, int, float]:
+        return self.video.id, self.shot, self.time
 
     @property
     def key(self) -> str:
@@ -76,29 +80,26 @@ def look_once(
     look: Callable[[Sequence[Pixels]], Sequence[NDArray[Any]]],
 ) -> list[NDArray[Any]]:
     """What a vision model makes of each frame. Only frames that are not in the cache are read."""
-    keys = [frame.key for frame in frames]
-    found = cache.get(shelf, keys)
-    missing = {key: frame for key, frame in zip(keys, frames, strict=True) if key not in found}
-    for pictures in read_pictures(list(missing.values()), view) if missing else ():
-        seen = dict(zip(pictures, look(list(pictures.values())), strict=True))
-        cache.put(shelf, seen)
-        found |= seen
-    return [found[key] for key in keys]
+    # In order of time, so that a batch is read from one stretch of its file.
+    by_key = {frame.key: frame for frame in sorted(frames, key=lambda frame: frame.order)}
+
+    def compute(keys: list[str]) -> Sequence[NDArray[Any]]:
+        return look(read_pictures([by_key[key] for key in keys], view))
+
+    found = dict(zip(by_key, cache.fetch(shelf, list(by_key), compute, AT_ONCE), strict=True))
+    return [found[frame.key] for frame in frames]
 
 
-def read_pictures(frames: Sequence[Frame], view: View) -> Iterator[dict[str, Pixels]]:
-    """Pictures by the keys of their frames, a few at a time."""
+def read_pictures(frames: Sequence[Frame], view: View) -> list[Pixels]:
     from shotseek.media.pictures import fit, read_image
     from shotseek.media.seeking import frames_at
 
-    if small := {each.key: fit(read_image(each.thumbnail), view) for each in frames if each.thumbnail}:
-        yield small
-    by_file = defaultdict(list)
-    for frame in sorted(frames, key=lambda frame: frame.time):
-        if not frame.thumbnail:
-            by_file[frame.video.path].append(frame)
-    for path, own in by_file.items():
-        for start in range(0, len(own), AT_ONCE):
-            batch = own[start : start + AT_ONCE]
-            pictures = frames_at(Path(path), [frame.time for frame in batch], view)
-            yield {frame.key: picture for frame, picture in zip(batch, pictures, strict=True)}
+    pictures: list[Pixels] = []
+    for (path, thumbnail), own in groupby(frames, key=lambda frame: (frame.video.path, frame.thumbnail)):
+        times = [frame.time for frame in own]
+        pictures += (
+            [fit(read_image(thumbnail), view)] * len(times)
+            if thumbnail
+            else frames_at(Path(path), times, view)
+        )
+    return pictures

@@ -36,10 +36,11 @@ class Curve:
 
         So a weak frame within a moment does not split it, and a lone good frame does not outrank it.
         """
+        if not len(self.scores):
+            return []
         found: list[Window] = []
-        seconds = np.maximum(self.ends - self.starts, 1e-3)
-        free = [slice(0, len(seconds))] * bool(len(seconds))
-        background = free and np.quantile(self.scores, _BACKGROUND, weights=seconds, method="inverted_cdf")
+        seconds, free = np.maximum(self.ends - self.starts, 1e-3), [slice(0, len(self.scores))]
+        background = np.quantile(self.scores, _BACKGROUND, weights=seconds, method="inverted_cdf")
         while free and len(found) < count:
             best = max(self.scores[part].max() for part in free)
             if found and best <= background:

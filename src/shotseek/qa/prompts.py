@@ -4,8 +4,11 @@ import json
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+import numpy as np
+
 from shotseek.models.reader import Prompt
 from shotseek.qa.wording import Asked
+from shotseek.records import Floats
 
 YES_NO = ("Yes", "No")
 ANSWER_TOKENS = 32
@@ -36,6 +39,14 @@ def answerer_prompt(asked: Asked, quotes: Sequence[str] = ()) -> Prompt:
     if asked.is_yes_or_no:
         return Prompt(f"{text}\nAnswer yes or no.", YES_NO)
     return Prompt(f"{text}\nGive a very brief answer.", tuple(_sentence(each, ".") for each in asked.choices))
+
+
+def blind_shares(prompt: Prompt) -> Floats:
+    """How much of each reply's log-likelihood without evidence to take from that with it.
+
+    A long choice is unlikely as such, so only one word's share of that is left to count.
+    """
+    return 1 - 1 / np.array([len(reply.split()) for reply in prompt.replies], np.float32)
 
 
 def _sentence(text: str, mark: str) -> str:

@@ -89,19 +89,17 @@ class Retriever:
 
     def embed(self, texts: Sequence[str]) -> dict[str, Floats]:
         """(texts, dimensions) for each dual encoder."""
-        tuned = self._search.settings.query_encoder
-        vectors = {}
-        for name, source in self._encoders.items():
-            reader = resolve(full_spec(tuned)).revision if tuned else ""
-            shelf = f"texts {self._search.offers[name].revision} {reader} {self._search.settings.precision}"
-            found = self._cache.get(shelf, map(digest, texts))
-            if queries := [Query(text) for text in texts if digest(text) not in found]:
-                embedded = source.scanner.embed(queries)
-                made = {digest(query.text): np.asarray(embedded.of(query)) for query in queries}
-                self._cache.put(shelf, made)
-                found |= made
-            vectors[name] = np.stack([found[digest(text)] for text in texts])
-        return vectors
+        return {name: np.stack(self._embed(name, texts)) for name in self._encoders}
+
+    def _embed(self, name: str, texts: Sequence[str]) -> list[Floats]:
+        def compute(missing: list[str]) -> list[Floats]:
+            queries = [Query(by_key[key]) for key in missing]
+            return list(np.array(list(map(self._encoders[name].scanner.embed(queries).of, queries))))
+
+        settings, by_key = self._search.settings, {digest(ascii(text)): text for text in texts}
+        tuned = settings.query_encoder and resolve(full_spec(settings.query_encoder)).revision
+        shelf = f"texts {self._search.offers[name].revision} {tuned} {settings.precision}"
+        return self._cache.fetch(shelf, [digest(ascii(text)) for text in texts], compute, len(texts))
 
     def curves(self, video: Video, vectors: dict[str, Floats]) -> tuple[Rows, Floats]:
         """Where a video's stored frames are, and (frames, texts): the mean cosine of their encoders."""

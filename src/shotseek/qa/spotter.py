@@ -1,12 +1,11 @@
 """The detector, run on retrieved frames alone."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
-from shotseek.avs.mentions import Vocabulary
 from shotseek.config import Settings
+from shotseek.english import plural
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.detector import MIN_SCORE, Detector
 from shotseek.qa.frames import Frame, look_once
@@ -21,13 +20,18 @@ class Spotter:
         self._shelf = f"objects {self._detector.checkpoint} {settings.precision}"
 
     def spot(self, thing: str, frames: Sequence[Frame]) -> Floats | None:
-        """How sure it is in each frame, from 0 to 1. None unless the thing is just one of its classes."""
-        words = [word for word, *_ in telling(thing)]
-        mentions = self._vocabulary.mentions(" ".join(words))
-        if len(mentions) != 1 or len(words) > len(self._detector.card.labels[mentions[0].label].split()):
+        """How sure it is in each frame, from 0 to 1. None unless the thing is just one of its classes.
+
+        Not even a synonym will do, since "a girl" is more than a person.
+        """
+        card, name = self._detector.card, " ".join(word for word, *_ in telling(thing))
+        labels = [
+            place for place, label in enumerate(card.labels) if name in (label.lower(), plural(label.lower()))
+        ]
+        if not (name and labels):
             return None
-        found = look_once(frames, self._cache, self._shelf, self._detector.card.view, self._detect)
-        best = np.array([scores[mentions[0].label] for scores in found], np.float32)
+        found = look_once(frames, self._cache, self._shelf, card.view, self._detect)
+        best = np.array([scores[labels].max() for scores in found], np.float32)
         return ((best - MIN_SCORE) / (1 - MIN_SCORE)).clip(0)
 
     def _detect(self, pictures: Sequence[Pixels]) -> list[Floats]:
@@ -37,7 +41,3 @@ class Spotter:
             for detection in reversed(detections):
                 scores[detection.label] = detection.score
         return list(best)
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(enumerate(self._detector.card.labels))

@@ -39,9 +39,7 @@ class Witness:
                 "Name it as --language-model, with --method text."
             )
         if self.is_remote:  # whose features are only the pixels, which are not worth keeping
-            batches = read_pictures(frames, self.reader.view)
-            pictures = {key: picture for batch in batches for key, picture in batch.items()}
-            return [pictures[frame.key] for frame in frames]
+            return read_pictures(frames, self.reader.view)
         return look_once(
             frames, self._cache, f"features {self.reader.tower}", self.reader.view, self.reader.see
         )
@@ -72,15 +70,13 @@ class Witness:
         work: Callable[[Sequence[Features]], NDArray[Any]],
     ) -> list[NDArray[Any]]:
         keys = [digest(ascii((task, [frame.key for frame in group]))) for group in groups]
-        found = self._cache.get(self._shelf, keys)
-        missing = [(key, group) for key, group in zip(keys, groups, strict=True) if key not in found]
-        for start in range(0, len(missing), AT_ONCE):
-            batch = dict(missing[start : start + AT_ONCE])
-            features = iter(self.features([frame for group in batch.values() for frame in group]))
-            made = {key: work([next(features) for _ in group]) for key, group in batch.items()}
-            self._cache.put(self._shelf, made)
-            found |= made
-        return [found[key] for key in keys]
+        by_key = dict(zip(keys, groups, strict=True))
+
+        def compute(missing: list[str]) -> list[NDArray[Any]]:
+            features = iter(self.features([frame for key in missing for frame in by_key[key]]))
+            return [work([next(features) for _ in by_key[key]]) for key in missing]
+
+        return self._cache.fetch(self._shelf, keys, compute, AT_ONCE)
 
 
 class Witnesses:

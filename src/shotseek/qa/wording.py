@@ -20,7 +20,7 @@ _ASIDE = re.compile(
     r"|\bplease\b"
 )
 _EXISTENCE = re.compile(
-    rf"(?:(?:is|are|was|were) there|(?:can|do|did) (?:you|we|i) see"
+    rf"(?:(?:is|are|was|were) there|(?:can|do|did) (?:you|we|i) (?:see|hear)"
     rf"|(?:does|do) (?:the|this|any) {_FOOTAGE} (?:show|contain|have|include|feature))"
     r"(?: ever)?(?: any)? (?!no |not )(.+?)(?: anywhere| visible| shown)?"
     rf"|{_AUXILIARY} (.+?)(?: ever)? (?:appear|visible|shown|seen|present|show up)(?: anywhere)?"
@@ -30,13 +30,14 @@ _SAYING = r"(?:says?|said|saying|mention\w*|(?:talk|speak|spoke)\w* (?:about|of)
 _SPEECH = re.compile(rf"(.*?)\b{_SAYING}\b(.*)")
 _WRITING = re.compile(r"\b(?:sign|text|label|screen|caption|title|shirt|banner|board|slide|poster|clock)s?\b")
 _ASKING = re.compile(
-    rf"\b(?:what|which|who|whom|whose|when|where|why|how(?: many| much)?|{_AUXILIARY}|doing)\b"
+    rf"\b(?:(?:what|which)(?: colou?r| (?:kind|type|sort) of)?"
+    rf"|who|whom|whose|when|where|why|how(?: many| much)?|{_AUXILIARY}|doing)\b"
 )
 _UNTELLING = re.compile(
     rf"{_FOOTAGE}|a|an|the|this|that|these|those|it|its|s|t|he|she|they|we|i|you|his|her|their|there|here|be|"
     "been|being|of|in|on|at|to|for|from|with|by|about|and|or|any|some|ever|first|last|anyone|anybody|anything|"
     "someone|somebody|something|happen|happens|happened|happening|going|show|shows|shown|see|seen|appear|"
-    "appears|describe|explain|summari[sz]e|kind|type|sort|colou?rs?|time|word|words|phrase|main|take|takes|place"
+    "appears|describe|explain|summari[sz]e|kind|type|sort|colou?rs?|time|word|words|phrase|sounds?|noise|main|take|takes|place"
 )
 
 
@@ -61,6 +62,10 @@ class Asked:
         """ "Is the car red or blue?" is not, although "Is there a cat or a dog?" is."""
         is_closed = re.match(rf"{_AUXILIARY}(?:n.t)? ", self._core) and " or " not in self._core
         return not self.choices and bool(is_closed or self.sought)
+
+    @property
+    def is_about_sound(self) -> bool:
+        return bool(re.search(r"\b(?:hear|sounds?|noise|audible|music)\b", self._core))
 
     @property
     def asks_when(self) -> bool:
