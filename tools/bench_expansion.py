@@ -55,8 +55,8 @@ def clips(args: argparse.Namespace) -> None:
     for system, evaluation in scored.items():
         versus = shotseek.compare(evaluation, scored["no expansion"], "r@1")
         print(
-            f"| {system} | {100 * evaluation.overall['r@1']:.1f} | {evaluation.overall['mrr']:.3f} | "
-            "{:+.1f} ({:+.1f} to {:+.1f}) |".format(*100 * np.array([versus.difference, *versus.interval]))
+            f"| {system} | {100 * evaluation.overall['r@1']:.1f} | {evaluation.overall['mrr']:.3f} |",
+            "{:+.1f} ({:+.1f} to {:+.1f}) |".format(*100 * np.array([versus.difference, *versus.interval])),
         )
 
 

@@ -169,7 +169,7 @@ def test_paraphrases_score_their_mean_in_the_same_scan_and_edits_count(tmp_path,
     assert videos(library.search("dog", expand="text", k=2)) == "ad"
     with_paraphrases(library, "dog", "# nothing")
     with pytest.warns(ShotseekWarning, match="Nothing is kept"):
-        assert library.search("dog", expand="text") == library.search("dog")
+        assert videos(library.search("dog", weights={"e:paraphrases": 1})) == videos(library.search("dog"))
 
 
 def test_tune_weighs_expansions_and_a_run_records_them(tmp_path):

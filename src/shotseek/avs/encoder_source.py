@@ -81,10 +81,11 @@ class Scanner:
         return answers
 
     def _vector(self, kind: Expand | None, query: Query, embedded: QueryVectors) -> Floats | None:
-        if kind is None:
-            return embedded.of(query)
-        mean = self._expander.vector(kind, query.text, self._encoder) if query.text.strip() else None
-        return None if mean is None else embedded.steered(mean, query, is_picture=kind == "image")
+        """Where there is no expansion the query stands in, as the weights may name no other source."""
+        mean = self._expander.vector(kind, query.text, self._encoder) if kind and query.text.strip() else None
+        return (
+            embedded.of(query) if mean is None else embedded.steered(mean, query, is_picture=kind == "image")
+        )
 
     def _score(
         self, vectors: Mapping[Expand | None, Sequence[Floats | None]], exactly: bool, depth: int

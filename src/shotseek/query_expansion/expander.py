@@ -67,7 +67,7 @@ class Expander:
         """The direction of the mean, since mean similarity to many vectors is similarity to their mean."""
         expansion = self.expansion(kind, query)
         if not expansion.kept:
-            message = f'Nothing is kept in {expansion.path}, so it adds nothing to "{_short(query)}".'
+            message = f'Nothing is kept in {expansion.path}, so "{_short(query)}" is searched as it is.'
             warnings.warn(message, ShotseekWarning, stacklevel=2)
             return None
         means = Cache(cache_folder() / "expansions.sqlite", _MEANS_BYTES)
