@@ -1,4 +1,5 @@
 import json
+import signal
 import threading
 
 import pytest
@@ -107,6 +108,28 @@ def test_requests_run_at_once(expand):
     with chat_server(lambda _: TWO[two.wait()]) as (url, _):
         made = expand(url)
     assert sorted(made.kept + made.dropped) == TWO
+
+
+def test_after_ctrl_c_a_stalled_request_does_not_keep_the_program_from_ending(monkeypatch):
+    over, before, main = threading.Event(), set(threading.enumerate()), threading.get_ident()
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    first = iter([True])
+
+    def stall(_):
+        if next(first, False):
+            signal.pthread_kill(main, signal.SIGINT)
+        over.wait(20)
+        return "\n".join(TWO)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with chat_server(stall) as (url, requests):
+        client = endpoint.Endpoint(resolve("openai:chatty"), url)
+        with pytest.raises(KeyboardInterrupt):
+            client.sample(request(QUERY, 10), 10)
+        assert all(thread.daemon for thread in set(threading.enumerate()) - before)
+        assert len(requests) <= 4
+        over.set()
+    signal.signal(signal.SIGINT, handler)
 
 
 def test_local_samples_are_seeded_and_varied(tmp_path):

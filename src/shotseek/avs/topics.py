@@ -1,5 +1,6 @@
 """Search for a file of topics: as a run, or as the scores on which weights are tuned."""
 
+import re
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,7 @@ from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
 
 _CACHE_BYTES = 16 << 30
+_CREDENTIALS = re.compile(r"(?<=//)[^/?]*@|\?.*")  # where a URL may hold a key
 _SCORES_VERSION = 1  # raise it when a source's scores change
 
 
@@ -76,7 +78,8 @@ def describe_search(search: Search, topics: Mapping[str, str], expander: Expande
             for expansion in [expander.expansion(kind, text)]
         ],
         "trained": _trained(search),
-        "settings": search.settings.model_dump(mode="json"),
+        "settings": search.settings.model_dump(mode="json")
+        | {"endpoint": _CREDENTIALS.sub("", search.settings.endpoint)},
         "topics": topics,
     }
 

@@ -6,8 +6,8 @@ import os
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
 from PIL import Image
@@ -41,7 +41,6 @@ class Endpoint:
 
     def sample(self, chat: Chat, count: int) -> list[str]:
         """The replies to `count` requests, in whole lines. Up to half of them may fail."""
-
         failures: list[ModelError] = []
 
         def attempt(client: Any, chat: Chat) -> str:
@@ -61,12 +60,9 @@ class Endpoint:
         return results
 
     def _concurrently(self, work: Callable[[Any, Chat], Result], chats: Sequence[Chat]) -> list[Result]:
-        client = self._client
-        threads = ThreadPoolExecutor(_AT_ONCE)
-        try:
-            return list(threads.map(partial(work, client), chats))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        # Its threads are daemons, so after Ctrl-C or an error the program does not wait for a stalled server.
+        with ThreadPool(_AT_ONCE) as threads:
+            return list(threads.imap(partial(work, self._client), chats))
 
     @cached_property
     def _client(self) -> Any:
