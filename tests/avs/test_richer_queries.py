@@ -5,6 +5,7 @@ import json
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,14 @@ from shotseek import Library, ShotseekWarning, UsageError
 from shotseek.avs import encoder_source, registry
 from shotseek.avs.carpool import Carpool
 from shotseek.avs.vector_index import VectorIndex
+from shotseek.indexing.text_index import describe_text, with_text
+from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
 from shotseek.query_expansion import shelf
-from shotseek.records import PassInfo, View
-from shotseek.store.writer import open_writer
+from shotseek.records import Evidence, Output, PassInfo, View
+from shotseek.store.catalogue import Video
+from shotseek.store.writer import Update, open_writer
 from tests.helpers import clip, json_lines, unit, vector_update
 
 WORDS = ["dog", "cat", "grass", "sofa", "ball", "sky"]
@@ -31,7 +35,7 @@ def vector(text):
 
 
 class Axes:
-    device = "cpu"
+    device, card = "cpu", Card(View(1, 1), 6, True)
 
     def __init__(self, checkpoint, settings):
         self.checkpoint = checkpoint
@@ -59,7 +63,7 @@ def library_of(folder, **videos):
             vector_update(name, np.repeat(range(len(shots)), list(map(len, shots))), np.stack(frames))
         )
     with open_writer(folder) as writer:
-        writer.remember({}, [PassInfo("e", "vectors", "hf:axes", "0", Card(View(1, 1), 6, True).to_json())])
+        writer.remember({}, [PassInfo("e", "vectors", "hf:axes", "0", Axes.card.to_json())])
         writer.commit(updates)
     return Library(folder, expansions=folder / "expansions")
 
@@ -199,6 +203,72 @@ def test_feedback_finds_what_looks_like_the_best_hits(tmp_path):
     assert videos(library.search("dog", expand="feedback", k=2)) == "ac"
     with pytest.raises(UsageError, match="not by 'words'"):
         library.search("dog", expand="words")
+
+
+@pytest.mark.parametrize("line", ["cat", "dropped: cat", " dropped: cat"])
+def test_a_dropped_paraphrase_is_restored_by_deleting_its_mark(tmp_path, line):
+    library = library_of(tmp_path, a=["dog"])
+    with_paraphrases(library, "dog", f"{line}\n# dropped: sofa")
+    ((_, made),) = library.expand({"1": "dog"})
+    assert (made.kept, made.dropped) == (("cat",), ("sofa",))
+
+
+def test_every_kind_of_picture_that_is_added_counts(tmp_path):
+    for name in "a.JPG", "b.tif", "c.avif", "about.txt", "._a.JPG":
+        (tmp_path / name).touch()
+    assert [Path(file).name for file in shelf.read(tmp_path, "", "image").kept] == [
+        "a.JPG",
+        "b.tif",
+        "c.avif",
+    ]
+
+
+def test_a_run_does_not_record_a_key_in_the_endpoint(tmp_path):
+    library_of(tmp_path, a=["dog"], b=["cat"])
+    Library(tmp_path, endpoint="http://me:secret@127.0.0.1:1/v1?key=secret").run({"1": "dog"}, tmp_path / "r")
+    assert json.loads((tmp_path / "r.json").read_text())["settings"]["endpoint"] == "http://127.0.0.1:1/v1"
+
+
+def test_then_finds_both_parts_in_a_lone_shot(tmp_path):
+    library = library_of(tmp_path, a=[["dog", "sky", "cat"]], b=["ball"])
+    assert videos(library.search("dog", then="cat", within="/footage/a.mp4")) == "a"
+    assert not library.search("cat", then="dog", within="/footage/a.mp4")
+
+
+@pytest.mark.filterwarnings("ignore:speech covers")
+def test_a_sound_file_can_be_folded_and_marked_but_not_gone_by(tmp_path):
+    library = library_of(tmp_path, a=["dog"], b=["cat"])
+    embedder = Axes(Checkpoint("hf:words", "0"), None)
+    said = with_text({"speech": Output("", 1, {}, [Evidence(0, 1, 0, 5, "dog", 1)])}, {"speech": embedder})
+    talk = Video("t", "/sound/t.mp3", status="ok", shots=np.array([[0.0, 5], [5, 9]]))
+    with open_writer(tmp_path) as writer:
+        writer.remember(
+            {}, [PassInfo("speech", "speech", "hf:x", "0", "{}"), describe_text("speech", embedder)]
+        )
+        writer.commit([Update(talk, said | {"e": Output("", 0)})])
+    weights = {"e": 1, "speech:words": 1}
+    assert videos(library.search("dog", fold=True, within="/sound", weights=weights)) == "t"
+    assert videos(library.search("dog", good="shott_2", bad="t", weights=weights)) == "ab"
+    for text in "", "dog":
+        with pytest.raises(UsageError, match="picture of shott_1"):
+            library.search(text, like="shott_1", weights=weights)
+
+
+def test_an_encoder_that_reads_no_text_neither_leads_words_nor_answers_then(tmp_path, monkeypatch):
+    shown = {"a": ("dog", "sky"), "b": ("cat", "ball"), "c": ("sofa", "dog"), "d": ("sky", "cat")}
+    cards = {"blind": Card(View(1, 1), 6, False), "e": Axes.card}
+    with open_writer(tmp_path) as writer:
+        writer.remember({}, [PassInfo(n, "vectors", f"hf:{n}", "0", c.to_json()) for n, c in cards.items()])
+        for name, (read, seen) in shown.items():
+            first = vector_update(name, [0], vector(read)[None])
+            second = vector_update(name, [0], vector(seen)[None], "blind")
+            writer.commit([replace(first, outputs=first.outputs | second.outputs)])
+    library = Library(tmp_path)
+    monkeypatch.setattr(library._searcher.expander, "vector", lambda *_: vector("ball"))
+    best = library.search("dog", expand="image")[0]
+    assert (best.video_id, best.sources["e"]) == ("a", pytest.approx(1))
+    with pytest.raises(UsageError, match="--then needs"):
+        library.search(like="a", then="cat", weights={"blind": 1})
 
 
 def test_threads_share_a_scan_and_each_gets_its_own_rows_or_the_error():

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from shotseek import Library, ShotseekError, UsageError
+from shotseek import Library, ShotseekError, ShotseekWarning, UsageError
 from shotseek.avs import registry, resident
 from shotseek.avs.scope import Scope
-from shotseek.avs.shortlist import read_record
+from shotseek.avs.shortlist import read_record, record_file
 from shotseek.avs.vector_index import VectorIndex
 from shotseek.models.checkpoint import digest
 from shotseek.models.parts import Card
@@ -110,6 +111,33 @@ def test_a_shortlist_finds_the_exact_hits_without_a_scan_and_follows_the_library
         unscanned()
     shotseek("shortlist", "--drop", "-l", large.folder)
     assert large.search("a dog")[0].video_id == "new"
+
+
+def test_a_shortlist_outlives_its_process_and_never_fails_a_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "Encoder", Hashing)
+    library = Library(tmp_path / "large")
+    dog = 30 * Hashing(None, None).embed_texts(["a dog"])
+    commit(library, [video("dog", 9, 3000, dog), video("a", 0, 2500), video("b", 1, 5), video("c", 2, 5)])
+    library.remove_source("f")
+    library.shortlist()
+    assert [hit.video_id for hit in library.search("a dog", bad="dog", k=3)].count("dog") == 0
+    assert len(library.search("a dog", bad="dog", k=3)) == 3
+
+    before = library.search("a dog")
+    process = library._searcher.scanners()["e"].shortlist._faiss._process
+    process.kill()  # as Ctrl-C does during a search
+    process.wait()
+    assert library.search("a dog") == before
+
+    process = library._searcher.scanners()["e"].shortlist._faiss._process
+    library.remove("b")
+    library.search("a dog")
+    gc.collect()
+    assert process.poll() is not None  # or every change would leave an index in memory
+
+    record_file(library.folder, "e").write_text("damaged")
+    with pytest.warns(ShotseekWarning, match="--rebuild"):
+        assert library.remove("c") == ["c"]
 
 
 def test_a_small_library_gets_none(tmp_path):

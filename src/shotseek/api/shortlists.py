@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shotseek.api.base import Opened
 from shotseek.avs.shortlist import FOLDER, record_file
-from shotseek.errors import MissingExtraError, ShotseekWarning, UsageError, require_extra
+from shotseek.errors import ShotseekError, ShotseekWarning, UsageError, require_extra
 
 if TYPE_CHECKING:
     from shotseek.avs.shortlisting import ShortlistReport
@@ -36,8 +36,8 @@ class Shortlisting(Opened):
         if any((self.folder / FOLDER).glob("*.json")):
             try:
                 self._update_shortlists(rebuild=False, all_encoders=False)
-            except MissingExtraError as error:
-                warnings.warn(f"The shortlists are out of date, as {error}", ShotseekWarning, stacklevel=3)
+            except ShotseekError as error:  # the change itself is done
+                warnings.warn(f"The shortlists are out of date. {error}", ShotseekWarning, stacklevel=3)
 
     def _update_shortlists(self, *, rebuild: bool, all_encoders: bool) -> list["ShortlistReport"]:
         from shotseek.avs.shortlisting import LEAST_FRAMES, sweep, update

@@ -1,7 +1,7 @@
 """The shots and spans that a query goes by."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from shotseek.avs.pooling import unit
 from shotseek.avs.query import Example
@@ -15,9 +15,8 @@ SpanVector = Callable[[Video, float, float, str], Floats]
 
 def example(name: str, snapshot: Snapshot, span_vector: SpanVector) -> Example:
     video, shot, span = find_footage(snapshot.videos, name)
-    return Example(
-        name, partial(span_vector, video, *span) if span else partial(_stored, snapshot, video.id, shot)
-    )
+    vector = partial(span_vector, video, *span) if span else partial(_stored, snapshot, video.id, shot)
+    return Example(name, cache(vector))
 
 
 def _stored(snapshot: Snapshot, video_id: str, shot: int | None, source: str) -> Floats | None:

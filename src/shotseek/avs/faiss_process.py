@@ -25,33 +25,42 @@ _TRAINING_FRAMES = 40  # for each list
 
 
 class Faiss:
-    """Any thread may call it. The process ends with this object."""
+    """The index in `file`, or a new one. Any thread may call it. The process ends with this object."""
 
-    def __init__(self) -> None:
-        command = sys.executable, "-P", "-m", __name__
-        # In a session of its own, so that Ctrl-C reaches us alone.
-        self._process = subprocess.Popen(command, stdin=-1, stdout=-1, start_new_session=True)
-        self._lock = threading.Lock()
-        weakref.finalize(self, _stop, self._process)
+    def __init__(self, file: Path | None) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, method: str, **arguments: Any) -> NDArray[Any]:
-        """Call a method of `_Server`."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
+        """Call a method of `_Server`, which starts afresh after a failure or Ctrl-C."""
         with self._lock:
-            try:
-                requests.write(json.dumps([method, arguments]).encode() + b"\n")
-                requests.flush()
-                error, dtype, size = json.loads(replies.readline())
-                reply = np.frombuffer(replies.read(size), dtype)
-            except BaseException as cause:  # a reply that is left unread would answer the next call
-                self._process.kill()
-                if not isinstance(cause, OSError | ValueError):
-                    raise
-                error = "its process has stopped"
+            if self._process is None or self._process.poll() is not None:
+                command = sys.executable, "-P", "-m", __name__
+                # In a session of its own, so that Ctrl-C reaches us alone.
+                self._process = subprocess.Popen(command, stdin=-1, stdout=-1, start_new_session=True)
+                weakref.finalize(self, _stop, self._process)
+                if self._file:
+                    _exchange(self._process, "open", {"file": str(self._file)})
+            return _exchange(self._process, method, arguments)
+
+
+def _exchange(process: subprocess.Popen[bytes], method: str, arguments: dict[str, Any]) -> NDArray[Any]:
+    assert process.stdin and process.stdout
+    try:
+        try:
+            process.stdin.write(json.dumps([method, arguments]).encode() + b"\n")
+            process.stdin.flush()
+            error, dtype, size = json.loads(process.stdout.readline())
+            reply = np.frombuffer(process.stdout.read(size), dtype)
+        except (OSError, ValueError):
+            error = "its process has stopped"
         if error:
             raise LibraryError(f"FAISS failed: {error}. Run `shotseek shortlist --rebuild`, or add --exact.")
-        return reply
+    except BaseException:  # a reply that is left unread would answer the next call
+        process.kill()
+        process.wait()
+        raise
+    return reply
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

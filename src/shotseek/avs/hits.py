@@ -57,7 +57,9 @@ def pair_hits(scope: Scope, first: Fusion, second: Fusion, pairs: Sequence[Pair]
     thens = row_hits(scope, second, seconds, second.exact(seconds), by)
     for pair in pairs:
         hit, then = hits[pair.first], thens[pair.second]
-        sources = {name: share * pair.score / hit.score for name, share in hit.sources.items()}
+        sources = {  # a lone shot scores 0, from one source
+            name: pair.score * (share / hit.score if hit.score else 1) for name, share in hit.sources.items()
+        }
         hits[pair.first] = replace(
             hit, score=pair.score, sources=sources, then_shot_id=then.shot_id, then_time=then.time
         )
@@ -66,6 +68,8 @@ def pair_hits(scope: Scope, first: Fusion, second: Fusion, pairs: Sequence[Pair]
 
 def folded(hits: dict[int, Hit], index: VectorIndex) -> dict[int, Hit]:
     """Each hit that looks like a better one joins that one's `duplicates`."""
+    if not index.frames:
+        return hits
     alike: dict[int, list[str]] = {}
     leaders: list[int] = []
     looks = np.empty((len(hits), index.dimensions), np.float32)

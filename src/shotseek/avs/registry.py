@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
+from pathlib import Path
 
 from shotseek.avs.encoder_source import EncoderSource, Scanner
+from shotseek.avs.faiss_process import Faiss
 from shotseek.avs.object_source import ObjectSource
 from shotseek.avs.scope import Scope
-from shotseek.avs.shortlist import open_faiss
 from shotseek.avs.source import Source
 from shotseek.avs.text_sources import UNTUNED_WEIGHTS, MeaningSource, QuoteSource, WordsSource
 from shotseek.avs.vector_index import Pick, VectorIndex
@@ -51,13 +52,18 @@ class Models:
 
     def __init__(self, settings: Settings) -> None:
         self.encoder = cache(lambda spec, revision: Encoder(resolve(spec, revision), settings))
-        self.faiss = lru_cache(maxsize=16)(open_faiss)
         self.text_embedder = cache(lambda spec, revision: TextEmbedder(resolve(spec, revision), settings))
+        self._faiss: dict[Path, Faiss] = {}
+
+    def faiss(self, file: Path) -> Faiss:
+        """Each change to a library makes a new file, and the index in the old one must leave memory."""
+        kept = {known: each for known, each in self._faiss.items() if known.exists()}
+        self._faiss = kept = {file: Faiss(file)} | kept
+        return kept[file]
 
 
 def offers(scope: Scope, settings: Settings, models: Models, expander: Expander) -> dict[str, Offer]:
-    """Encoders come first, oldest first, since the first source leads an untuned fusion."""
-
+    """Encoders come first, oldest first, then expansions, since the first source leads an untuned fusion."""
     passes = scope.snapshot.passes.values()
     indexed = {info.name: Checkpoint(info.spec, info.revision) for info in passes if info.kind == "vectors"}
     picks = _picks(settings.probe, indexed) if settings.probe and indexed else {}
@@ -80,7 +86,7 @@ def offers(scope: Scope, settings: Settings, models: Models, expander: Expander)
         return MeaningSource(scope, kind, models.text_embedder(info.spec, info.revision))
 
     found: dict[str, Offer] = {}
-    for info in sorted(passes, key=lambda info: info.kind != "vectors"):
+    for info in passes:
         makers: dict[str, Callable[[], Source]] = {}
         if info.kind == "vectors":
             makers[info.name] = partial(encoder, info)
@@ -109,7 +115,9 @@ def offers(scope: Scope, settings: Settings, models: Models, expander: Expander)
                     expand=expand,
                     recipe="" if expand == "feedback" else expander.recipe(expand),
                 )
-    return found
+    return dict(
+        sorted(found.items(), key=lambda item: (item[1].info.kind != "vectors", bool(item[1].expand)))
+    )
 
 
 def _picks(folder: str, indexed: Mapping[str, Checkpoint]) -> dict[str, Pick]:

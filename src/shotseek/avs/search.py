@@ -70,16 +70,15 @@ class Search:
         parts = [query, then] if then else [query]
         if QUOTE not in self.sources and (quoted := [quote for part in parts for quote in quotes(part.text)]):
             warn_unspoken(quoted, "The library has no speech in which to look for")
-        if query.avoid and not any(scanner.card.reads_text for scanner in self._scanners("--not")):
-            raise UsageError("--not needs an encoder that reads text, and none is in use.")
-        if query.like or query.good:
-            self._scanners("Going by a shot")
-        answers = self._answers(parts, 0 if then else k + len(query.bad) + fold * _FOLDED_DEPTH)
+        self._check_heard(query, then)
+        videos, bad = self.scope.snapshot.videos, {each.name for each in query.bad}
+        left_out = sum(len(videos[name].shots) if name in videos else 1 for name in bad)
+        answers = self._answers(parts, 0 if then else k + left_out + fold * _FOLDED_DEPTH)
         if not all(answers):
             return []
         with _TURNS:
             find = self._finder(list(map(self._fuse, answers)), by or self.scope.by)
-            return self._choose(find, k, {each.name for each in query.bad}, fold)
+            return self._choose(find, k, bad, fold)
 
     def curve(self, query: Query, video: Video) -> list[tuple[float, float]]:
         """The time of each of a video's frames, and its cosine under the first encoder that can answer."""
@@ -89,6 +88,20 @@ class Search:
                 points = zip(map(known, rows["time"]), (rows["vector"] @ vector).tolist(), strict=True)
                 return [(time, cosine) for time, cosine in points if time is not None]
         return []
+
+    def _check_heard(self, query: Query, then: Query | None) -> None:
+        """Refuse a part of a query that would be passed over."""
+        if query.avoid and not any(scanner.card.reads_text for scanner in self._scanners("--not")):
+            raise UsageError("--not needs an encoder that reads text, and none is in use.")
+        if then and not any(offer.reads_text for offer in self.offers.values()):
+            raise UsageError("--then needs a source that reads text, and none is in use.")
+        scanners = self._scanners("Going by a shot") if query.like or query.good else []
+        for example in query.like:
+            if all(example.vector(scanner.index.name) is None for scanner in scanners):
+                raise UsageError(
+                    f"No encoder in use has seen a picture of {example.name}. "
+                    "Go by another shot, or finish with `shotseek index`."
+                )
 
     def _choose(self, find: Callable[[int], dict[int, Hit]], k: int, bad: set[str], fold: bool) -> list[Hit]:
         depth = k + len(bad)

@@ -80,5 +80,7 @@ class Sequences:
 
 
 def _scaled(fusion: Fusion, scores: Floats) -> Floats:
-    """From 0 to 1, whatever the weights."""
+    """From 0 to 1, whatever the weights. A lone shot has nothing to be scaled against, and counts fully."""
+    if len(fusion.ceiling) == 1 and fusion.moments(0):
+        return np.ones_like(scores)
     return np.fmax(scores / np.float32(sum(fusion.weights.values())), 0)

@@ -55,11 +55,6 @@ def read_record(library: Path, source: str) -> Record | None:
         raise LibraryError(f"{file} is damaged. Run `shotseek shortlist --rebuild`.") from error
 
 
-def open_faiss(file: Path) -> Faiss:
-    (faiss := Faiss()).call("open", file=str(file))
-    return faiss
-
-
 def open_shortlist(index: VectorIndex, opened: Callable[[Path], Faiss]) -> "Shortlist | None":
     """None where there is no index, or it does not fit the scope. The exact scan then answers."""
     folder = index.scope.snapshot.folder

@@ -11,7 +11,7 @@ import numpy as np
 from shotseek.avs.encoder_source import Scanner, score_vectors
 from shotseek.avs.faiss_process import Faiss
 from shotseek.avs.query import Query
-from shotseek.avs.shortlist import FOLDER, Record, Shortlist, open_faiss, read_record, record_file
+from shotseek.avs.shortlist import FOLDER, Record, Shortlist, read_record, record_file
 from shotseek.avs.vector_index import VectorIndex
 from shotseek.english import EVERYDAY_SCENES
 from shotseek.files import write_text
@@ -47,7 +47,7 @@ def update(scanner: Scanner, *, rebuild: bool) -> ShortlistReport:
     if record and (index.frames > _MOST_GROWTH * record.trained_on or not _file(library, record).exists()):
         record = None
     if not record or (record.frames, record.bases.keys()) != (index.frames, segments.keys()):
-        faiss = open_faiss(_file(library, record)) if record else Faiss()
+        faiss = Faiss(_file(library, record) if record else None)
         record = _calibrated(_filled(faiss, index, record, segments), faiss, scanner)
         write_text(record_file(library, index.name), json.dumps(asdict(record)))
     size = _file(library, record).stat().st_size
@@ -89,7 +89,10 @@ def _filled(faiss: Faiss, index: VectorIndex, old: Record | None, segments: dict
 
 
 def _calibrated(record: Record, faiss: Faiss, scanner: Scanner) -> Record:
-    """The least effort that reaches the goal on half of the test queries, and its recall on the others."""
+    """The least effort that reaches the goal on half of the test queries, and its recall on the others.
+
+    Where a shortlist is too short the exact scan answers. That misses nothing, but is no success.
+    """
     vectors = _test_vectors(scanner)
     truths = [
         answer.best(DEPTH)[0]
@@ -98,18 +101,19 @@ def _calibrated(record: Record, faiss: Faiss, scanner: Scanner) -> Record:
     ]
     shortlist = Shortlist(scanner.index, record, faiss)
 
-    def recall(half: int) -> float:
+    def recall(half: int, where_scanned: float) -> float:
         found = (shortlist.scores(vector, DEPTH) for vector in vectors[half::2])
         pairs = zip(found, truths[half::2], strict=True)
-        return float(
-            np.mean([np.isin(truth, each.best(DEPTH)[0]).mean() if each else 0 for each, truth in pairs])
-        )
+        shares = [
+            np.isin(truth, each.best(DEPTH)[0]).mean() if each else where_scanned for each, truth in pairs
+        ]
+        return float(np.mean(shares))
 
     for share, frames_a_hit in zip(_SHARES, _FRAMES_A_HIT, strict=True):
         shortlist.record = replace(record, share=share, frames_a_hit=frames_a_hit)
-        if recall(0) >= _GOAL:
+        if recall(0, where_scanned=0) >= _GOAL:
             break
-    return replace(shortlist.record, recall=recall(1))
+    return replace(shortlist.record, recall=recall(1, where_scanned=1))
 
 
 def _test_vectors(scanner: Scanner) -> Floats:

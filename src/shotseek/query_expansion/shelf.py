@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shotseek.errors import FormatError
-from shotseek.files import read_text, write_text
+from shotseek.files import numbered_lines, read_text, write_text
+from shotseek.media.listing import STILL_SUFFIXES
 from shotseek.models.checkpoint import digest
 from shotseek.records import Expand, Pixels
 
 MOST_KEPT = 2000
 
-_DROPPED = "# dropped: "
-_PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp"}
+_LABEL = "dropped: "  # which stays behind when somebody restores a line by deleting its #
+_DROPPED = f"# {_LABEL}"
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ def place(folder: Path, query: str, kind: Expand, recipe: str) -> Path:
 
 def read(path: Path, query: str, kind: Expand) -> Expansion:
     if kind == "text":
-        lines = [line.strip() for line in read_text(path).split("\n")]
-        kept = [line for line in lines if line and not line.startswith("#")]
+        lines = [line.strip() for _, line in numbered_lines(path, read_text(path))]
+        kept = [line.removeprefix(_LABEL) for line in lines if not line.startswith("#")]
         dropped = [line.removeprefix(_DROPPED) for line in lines if line.startswith(_DROPPED)]
     else:
         kept, dropped = _pictures(path), _pictures(path / "dropped")
@@ -50,7 +51,7 @@ def read(path: Path, query: str, kind: Expand) -> Expansion:
 
 def write_paraphrases(path: Path, heading: Sequence[str], texts: Sequence[tuple[str, bool]]) -> None:
     """Each text comes with whether it is kept."""
-    lines = [f"# {line}" for line in (*heading, "Every line without a # is searched.")]
+    lines = [f"# {line}" for line in (*heading, "Every line that does not begin with # is searched.")]
     lines += [text if is_kept else _DROPPED + text for text, is_kept in texts]
     write_text(path, "\n".join(lines) + "\n")
 
@@ -75,4 +76,4 @@ def write_pictures(path: Path, heading: Sequence[str], pictures: Sequence[tuple[
 
 def _pictures(folder: Path) -> list[str]:
     files = folder.glob("[!.]*")
-    return sorted(str(file) for file in files if file.suffix.lower() in _PICTURE_SUFFIXES)
+    return sorted(str(file) for file in files if file.suffix.lower() in STILL_SUFFIXES)
