@@ -25,7 +25,7 @@ from shotseek.query_expansion import shelf
 from shotseek.records import Evidence, Output, PassInfo, View
 from shotseek.store.catalogue import Video
 from shotseek.store.writer import Update, open_writer
-from tests.helpers import clip, json_lines, unit, vector_update
+from tests.helpers import clip, json_lines, shotseek, unit, vector_update
 
 WORDS = ["dog", "cat", "grass", "sofa", "ball", "sky"]
 
@@ -300,4 +300,5 @@ def test_the_command_line_takes_them_all(library, tmp_path, monkeypatch):
     hits = json_lines(
         *search, "--like", "shotc_1", "--then", "a dog", "--not", "a cat", "--expand", "feedback"
     )
+    assert "only once" in shotseek(*search, "a", "--then", "b", "--then", "c", status=2).stderr
     assert {(hit["shot_id"][-1], hit["then_shot_id"][-1]) for hit in hits} == {("1", "2")}

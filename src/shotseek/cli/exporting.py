@@ -44,7 +44,7 @@ def export(
     image: options.Image = None,
     like: options.Like = None,
     avoid: options.Avoid = None,
-    then: options.Then = "",
+    then: options.Then = None,
     good: options.Good = None,
     bad: options.Bad = None,
     fold: options.Fold = False,

@@ -33,12 +33,12 @@ Endpoint = Annotated[str | None, Option(metavar="URL", help="Where openai: model
 Manifest = Annotated[Path | None, Option(metavar="FILE", help="Rows of id,path.")]
 
 Text = Annotated[list[str] | None, Argument(metavar="[TEXT]", help="What the picture shows.")]
-Image = Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this picture.")]
+Image = Annotated[list[Path] | None, Option(metavar="FILE", help="Find what looks like this picture.")]
 Like = Annotated[
     list[str] | None, Option(metavar="SHOT", help="Find what looks like a shot, a video or VIDEO@START-END.")
 ]
 Avoid = Annotated[list[str] | None, Option("--not", metavar="TEXT", help="What should not be seen.")]
-Then = Annotated[str, Option(metavar="TEXT", help="What follows in the same video.")]
+Then = Annotated[list[str] | None, Option(metavar="TEXT", help="What follows in the same video.")]
 Good = Annotated[list[str] | None, Option(metavar="SHOT", help="A right hit. Repeat for more.")]
 Bad = Annotated[list[str] | None, Option(metavar="SHOT", help="A wrong hit. Repeat for more.")]
 Fold = Annotated[bool, Option("--fold", help="Gather near duplicates under the best of them.")]

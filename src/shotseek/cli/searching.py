@@ -8,6 +8,7 @@ from typer import Option
 import shotseek
 from shotseek.cli import options
 from shotseek.cli.output import clock, count, note, plain, print_json, print_table
+from shotseek.errors import UsageError
 
 
 def search(
@@ -15,7 +16,7 @@ def search(
     image: options.Image = None,
     like: options.Like = None,
     avoid: options.Avoid = None,
-    then: options.Then = "",
+    then: options.Then = None,
     good: options.Good = None,
     bad: options.Bad = None,
     fold: options.Fold = False,
@@ -54,6 +55,10 @@ def find(library: "shotseek.Library", arguments: Mapping[str, Any]) -> list["sho
     """Search with those of a command's arguments that make a query."""
     names = "image", "like", "avoid", "then", "good", "bad", "fold", "expand", "k", "by", "within", "weights"
     given = {name: arguments[name] for name in names if arguments.get(name)}
+    for name in {"image", "then"} & {*given}:
+        given[name], *others = given[name]
+        if others:
+            raise UsageError(f"Give --{name} only once.")
     return library.search(" ".join(arguments["text"] or ()), **given)
 
 

@@ -15,7 +15,7 @@ from shotseek.models.parts import Card, Graph, Network, Parts
 
 _CACHE_VERSION = 1  # raise it when loading or conversion changes what is cached
 
-_LOADING = threading.RLock()  # torch's tracer and transformers' loader both change global state
+LOADING = threading.RLock()  # torch's tracer and transformers' loader both change global state
 
 
 class Model:
@@ -50,7 +50,7 @@ class Model:
 
     def network(self, name: str) -> Network:
         if name not in self._networks:
-            with _LOADING, naming(self.checkpoint.spec):
+            with LOADING, naming(self.checkpoint.spec):
                 if name not in self._networks:
                     self._networks[name] = self._start(name)
         return self._networks[name]
@@ -72,12 +72,12 @@ class Model:
 
     def _fresh_graph(self, name: str) -> Graph:
         """A graph's calls are bound to its weights, so another GPU cannot use a copy."""
-        with _LOADING, naming(self.checkpoint.spec):
+        with LOADING, naming(self.checkpoint.spec):
             return self._load_parts().graphs[name]
 
     @cached_property
     def _parts(self) -> Parts:
-        with _LOADING, naming(self.checkpoint.spec):
+        with LOADING, naming(self.checkpoint.spec):
             parts = self._load_parts()
         if parts.tokenizer_json:
             write_text(self.cache / "tokenizer.json", parts.tokenizer_json)

@@ -14,7 +14,7 @@ from shotseek.config import Settings
 from shotseek.files import write_text
 from shotseek.models.chat_layout import Inputs, Layout, Packed, whole
 from shotseek.models.checkpoint import Checkpoint, naming
-from shotseek.models.model import _LOADING, Model
+from shotseek.models.model import LOADING, Model
 from shotseek.models.parts import Card, Parts
 from shotseek.models.vision_language import LocalVisionLanguage
 from shotseek.records import Floats, Pixels, View
@@ -97,7 +97,7 @@ class LocalReader(Model):
         if not file.exists():
             from shotseek.models.chat_network import read_layout
 
-            with _LOADING, naming(self.checkpoint.spec):
+            with LOADING, naming(self.checkpoint.spec):
                 write_text(file, read_layout(self.checkpoint).to_json())
         return Layout.from_json(file.read_text())
 
@@ -161,7 +161,7 @@ class LocalReader(Model):
         if self.device != "cpu" or self._precision == "float32":
             from shotseek.models.chat_network import torch_reading
 
-            with _LOADING, naming(self.checkpoint.spec):
+            with LOADING, naming(self.checkpoint.spec):
                 return torch_reading(self.checkpoint, self.device, self._precision)
         layers, heads, width = self.layout.memory
         network, nothing = self.network("text"), np.zeros((1, layers, heads, 0, width), np.float32)
