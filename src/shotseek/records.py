@@ -98,6 +98,7 @@ class MediaInfo:
     timecode: str | None = None  # of the first frame, as the camera wrote it
     recorded: str | None = None  # ISO 8601
     audio: tuple[str, ...] = ()  # the channel layout of each track
+    picture_start: float = 0.0  # when the first frame shows, which is later than 0 if the sound leads
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import opentimelineio as otio
 import pytest
 from PIL import Image
 
@@ -19,7 +20,8 @@ from shotseek.store.catalogue import Video
 from shotseek.store.writer import Update
 from tests.export.conftest import CAMERAS
 from tests.helpers import COMMAND, clip, json_lines, shotseek, store
-from tests.numbered import numbers_in
+from tests.numbered import numbered, numbers_in
+from tests.videos import write_video
 
 
 def rows(path):
@@ -51,6 +53,48 @@ def test_a_span_between_frames_is_the_same_in_a_clip_and_a_table(footage, tmp_pa
     for row, file in zip(rows(tmp_path / "hits.csv"), clips, strict=True):
         first = int(row["first_frame"])
         assert numbers_in(file) == list(range(first, first + int(row["frames"]))), row
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "ts"])
+def test_frames_count_from_the_first_picture_where_the_sound_leads(library, tmp_path, suffix):
+    times = [0.6 + frame / 25 for frame in range(40)]
+    file = write_video(tmp_path / f"late.{suffix}", numbered(40), times=times, sound_seconds=2)
+    library.index(file, shots="whole")
+    spans = ["late", "late@1-1.4"]
+    library.export(spans, tmp_path / "hits.csv")
+    shown = [numbers_in(file) for file in library.export(spans, tmp_path / "clips").files]
+    assert shown[0] == list(range(40))
+    wanted = [(numbers[0], len(numbers)) for numbers in shown]
+    assert [(int(row["first_frame"]), int(row["frames"])) for row in rows(tmp_path / "hits.csv")] == wanted
+    library.export(spans, tmp_path / "cut.otio")
+    timeline = otio.adapters.read_from_file(str(tmp_path / "cut.otio"))
+    ranges = [item.source_range for item in timeline.tracks[0]]
+    assert [(each.start_time.value, each.duration.value) for each in ranges] == wanted
+
+
+def test_no_further_output_replaces_footage(library, tmp_path):
+    Image.new("RGB", (64, 48), "red").save(photo := tmp_path / "sheet.2.jpg")
+    library.index([clip(tmp_path / "a.mp4"), photo])
+    library.export(["a", "sheet.2"], tmp_path / "clips")
+    cut, _ = library.export(["a", "sheet.2"], tmp_path / "clips").files
+    library.index(cut)
+    for hits, output in (["a@0-0.5"], "clips"), (["a"] * 101, "sheet.jpg"):
+        with pytest.raises(UsageError, match="would overwrite the footage"):
+            library.export(hits, tmp_path / output)
+
+
+def test_a_best_frame_outside_an_edited_span_is_dropped(footage, tmp_path):
+    hits = [{"shot_id": "shotpal_2", "start": 1, "end": 2, "time": time} for time in (1.5, 2.5)]
+    footage.export(hits, tmp_path / "hits.csv")
+    assert [row["time"] for row in rows(tmp_path / "hits.csv")] == ["1.5", ""]
+
+
+def test_a_drive_that_does_not_answer_counts_as_away(tmp_path):
+    path = f"/{'x' * 300}/a.mp4"  # whose lookup fails with another error than "not found"
+    video = Video("a", path, status="ok", shots=np.array([[0.0, 1.0]]))
+    store(tmp_path / "library", [[Update(video, {})]])
+    with pytest.warns(ShotseekWarning, match="will need their drive"):
+        assert Library(tmp_path / "library").export("a", tmp_path / "cut.otio").hits == 1
 
 
 def test_trim_and_handles(footage, tmp_path):
@@ -109,6 +153,10 @@ def test_a_changed_file_is_not_cut(footage, tmp_path):
         file.write_bytes(file.with_stem("film").read_bytes())
         with pytest.raises(MediaError, match="has changed since it was indexed"):
             footage.export("shotpal_2", tmp_path / "cut.xml")
+        footage.export({"shot_id": "shotpal_2", "time": 0.8}, tmp_path / "changed.png")
+        file.unlink()
+        footage.export({"shot_id": "shotpal_2", "time": 0.8}, tmp_path / "away.png")
+    assert (tmp_path / "changed.png").read_bytes() == (tmp_path / "away.png").read_bytes()
 
 
 def test_imported_shots_and_master_shots(tmp_path):
@@ -150,6 +198,7 @@ def test_what_is_refused(footage, tmp_path):
         ("pal", tmp_path / "cut.fcpxml", "does not tell the format"),
         ("pal@2-1", tmp_path / "a.csv", "cannot go from 2 s to 1 s"),
         ("pal@60-61", tmp_path / "a.csv", "the video lasts"),
+        ({"shot_id": "shotpal_2", "start": 1}, tmp_path / "a.csv", "both a start and an end"),
         ([], tmp_path / "a.csv", "no hits"),
     ]:
         with pytest.raises(UsageError, match=message):

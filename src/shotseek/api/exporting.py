@@ -37,7 +37,7 @@ class Exporting(Opened):
         `rate` is the timeline's. A hit that the format cannot take is reported, not raised.
         """
         from shotseek.export.choosing import choose
-        from shotseek.export.formats import TIMELINES, format_of, write_selects
+        from shotseek.export.formats import TIMELINES, format_of, replaced_files, write_selects
         from shotseek.export.timecode import named_rate
 
         target, snapshot = Path(output).expanduser(), self._searcher.snapshot()
@@ -46,16 +46,17 @@ class Exporting(Opened):
             raise UsageError("Only a timeline takes a rate. Clips, tables and sheets keep each file's own.")
         if target.is_file():
             spare(target, hits if isinstance(hits, Path) else None)
-            _spare_footage(target, snapshot.videos.values())
         if absolute(target).is_relative_to(self.folder):
             raise UsageError(f"{target} is inside the library. Name another output.")
         selects = choose(snapshot, hits, trim=trim, handles=handles)
+        _spare_footage(replaced_files(selects, target, format), snapshot.videos.values())
         return write_selects(selects, target, format, None if rate is None else named_rate(rate), progress)
 
 
-def _spare_footage(output: Path, videos: Iterable[Video]) -> None:
+def _spare_footage(outputs: Iterable[Path], videos: Iterable[Video]) -> None:
     """The content tells a file that is indexed under another name: through a link, or in another case."""
-    path, content = str(absolute(output)), fingerprint(output)
+    by_path = {str(absolute(output)): output for output in outputs}
+    by_content = {fingerprint(output): output for output in by_path.values()}
     for video in videos:
-        if video.path == path or (video.fingerprint == content and len(video.shots)):
+        if output := by_path.get(video.path) or (len(video.shots) and by_content.get(video.fingerprint)):
             raise UsageError(f"Writing {output} would overwrite the footage {video.id}. Name another output.")

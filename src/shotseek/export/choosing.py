@@ -9,6 +9,7 @@ from typing import Any
 from shotseek.errors import LibraryError, UsageError
 from shotseek.export.selects import Select, widened
 from shotseek.files import line_error, numbered_lines, read_text
+from shotseek.media.sampling import EPSILON
 from shotseek.records import Hit, Shot, known
 from shotseek.runs.tables import named_rows
 from shotseek.store.naming import find_footage
@@ -45,8 +46,6 @@ def _read(path: Path) -> Iterator[tuple[int, Chosen]]:
         yield from ((line, name.strip()) for line, name in numbered_lines(path, text))
     for row in rows or ():
         numbers = {name: row.as_number(row.get(name), name) for name in _NUMBERS if row.get(name) is not None}
-        if ("start" in numbers) != ("end" in numbers):
-            raise row.error("give both a start and an end, or neither for the whole shot.")
         yield row.line, {"shot_id": row.id(*_IDS), "text": row.text("text"), **numbers}
 
 
@@ -58,12 +57,15 @@ def _select(snapshot: Snapshot, rank: int, hit: Chosen, trim: bool, handles: flo
     video, shot, span = find_footage(snapshot.videos, name)
     if not len(video.shots):
         raise UsageError(f"{video.id} has no shots, as indexing it failed or has not finished.")
+    if (fields.get("start") is None) != (fields.get("end") is None):
+        raise UsageError(f"Give {name} both a start and an end, or neither for the whole shot.")
     stored = video.shots[[0, -1], [0, 1]] if shot is None else video.shots[shot]
     spans = [
         (fields.get("match_start"), fields.get("match_end")) if trim else (None, None),
         (fields.get("start"), fields.get("end")),
         span or tuple(map(known, stored)),
     ]
+    found = {key: fields.get(key) for key in ("time", "score", "text")}
     start, end = next((each for each in spans if None not in each), (None, None))
     if start is not None and end is not None:
         if not 0 <= start <= end < math.inf or (span and start == end):
@@ -73,6 +75,7 @@ def _select(snapshot: Snapshot, rank: int, hit: Chosen, trim: bool, handles: flo
         if (duration := video.info.duration) is not None and start > duration:
             raise UsageError(f"{name} starts at {start:g} s, but the video lasts {duration:g} s.")
         start, end = widened(video, start, end, handles)
+        if found["time"] is not None and not start - EPSILON <= found["time"] <= end + EPSILON:
+            found["time"] = None  # the span was edited, and no longer holds the best frame
     shot = shot or 0
-    found = {key: fields.get(key) for key in ("time", "score", "text")}
     return Select(rank, video, shot, start, end, snapshot.thumbnail(video, shot), **found)

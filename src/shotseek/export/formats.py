@@ -11,11 +11,11 @@ from pathlib import Path
 from shotseek.english import name_some
 from shotseek.errors import MediaError, ShotseekWarning, UsageError, require_extra
 from shotseek.export.selects import Select
-from shotseek.export.sheet import write_sheet
+from shotseek.export.sheet import sheet_files, write_sheet
 from shotseek.export.table import write_table
 from shotseek.files import replacing
 from shotseek.media.clips import cut_clip
-from shotseek.media.listing import fingerprint, open_plain_file
+from shotseek.media.listing import open_plain_file
 from shotseek.media.sampling import EPSILON
 from shotseek.records import Progress
 
@@ -40,7 +40,7 @@ class ExportReport:
 
 
 def format_of(output: Path, format: str | None) -> str:
-    """The format, told by the output's name unless given. Call it before any work, to refuse early."""
+    """The format, told by the output's name unless given."""
     chosen = format or ("clips" if output.is_dir() else _BY_SUFFIX.get(output.suffix.lower()))
     if chosen not in FORMATS:
         problem = (
@@ -54,6 +54,15 @@ def format_of(output: Path, format: str | None) -> str:
     if chosen in TIMELINES:
         require_extra("edit", "opentimelineio", TIMELINES[chosen])
     return chosen
+
+
+def replaced_files(selects: Sequence[Select], output: Path, format: str) -> list[Path]:
+    """The files that an export would write over, and that could be footage."""
+    if format == "clips":  # a still's copy can only replace an earlier copy, whose content is indexed too
+        files = [_clip_file(select, output, len(selects)) for select in selects if not select.is_still]
+    else:
+        files = sheet_files(len(selects), output) if format == "sheet" else [output]
+    return [file for file in files if file.is_file()]
 
 
 def write_selects(
@@ -74,7 +83,7 @@ def write_selects(
         try:
             _require_footage(select)
             if format == "clips":
-                files.append(_cut(select, output, len(selects)))
+                files.append(_cut(select, _clip_file(select, output, len(selects))))
             kept.append(select)
         except MediaError as error:
             problems.append(f"{select.shot_id} is left out. {error}")
@@ -83,7 +92,7 @@ def write_selects(
         raise MediaError(f"No hit could be exported. {problems[0]}")
     if format != "clips":
         files = _timeline_writer(format)(kept, output, rate)
-        if away := dict.fromkeys(select.name for select in kept if not select.path.exists()):
+        if away := dict.fromkeys(select.name for select in kept if not select.is_online):
             message = f"These files are not there now, and will need their drive: {name_some(away, 3)}."
             warnings.warn(message, ShotseekWarning, stacklevel=3)
     return ExportReport(tuple(files), len(kept), tuple(problems))
@@ -98,22 +107,26 @@ def _timeline_writer(format: str) -> Callable[[Sequence[Select], Path, Fraction 
 def _require_footage(select: Select) -> None:
     if not select.video.has_file or select.start is None:
         raise MediaError("It was imported without a file or times. A CSV or a contact sheet can list it.")
-    if select.path.exists() and fingerprint(select.path) != select.video.fingerprint:
-        raise MediaError(f"{select.path} has changed since it was indexed. Index it again.")
+    select.require_unchanged()
 
 
-def _cut(select: Select, folder: Path, total: int) -> Path:
-    """The name sorts by rank and tells the source, as in 01_C0001_14.09.42.00.mp4. A still is copied."""
-    if not select.path.exists():
-        raise MediaError(f"{select.path} is not there. Connect its drive.")
+def _clip_file(select: Select, folder: Path, total: int) -> Path:
+    """The name sorts by rank and tells the source, as in 01_C0001_14.09.42.00.mp4."""
     stem = f"{select.rank:0{len(str(total))}}_{_NOT_IN_NAMES.sub('_', select.video.id)[:_LONGEST_STEM]}"
     if select.is_still:
-        file = folder / f"{stem}{select.path.suffix}"
+        return folder / f"{stem}{select.path.suffix}"
+    timecode, _ = select.timecodes() or (f"{select.start or 0:.2f}", None)
+    return folder / f"{stem}_{re.sub('[:;]', '.', timecode)}.mp4"
+
+
+def _cut(select: Select, file: Path) -> Path:
+    if not select.is_online:
+        raise MediaError(f"{select.path} is not there. Connect its drive.")
+    if select.is_still:
         with open_plain_file(select.path) as still, replacing(file) as copy:
             copy.write(still.read())
         return file
     start, end = select.start or 0, select.end or 0
     timecode, _ = select.timecodes() or (None, None)
-    file = folder / f"{stem}_{re.sub('[:;]', '.', timecode or f'{start:.2f}')}.mp4"
     cut_clip(select.path, start, max(end, start + EPSILON), file, timecode=select.info.timecode and timecode)
     return file

@@ -1,14 +1,17 @@
 """Selects, as editors call them: the stretches of footage to hand over, in order."""
 
 import math
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from shotseek.errors import MediaError
 from shotseek.export.timecode import Timebase
 from shotseek.media.clips import TIE_SECONDS
+from shotseek.media.listing import fingerprint
 from shotseek.records import MediaInfo
 from shotseek.store.catalogue import Video
 
@@ -49,14 +52,27 @@ class Select:
         return bool(self.info.width) and not self.info.duration
 
     @property
+    def is_online(self) -> bool:
+        return self.video.has_file and os.path.isfile(self.path)  # noqa: PTH113 (a dead drive must not raise)
+
+    def require_unchanged(self) -> None:
+        if self.is_online and fingerprint(self.path) != self.video.fingerprint:
+            raise MediaError(f"{self.path} has changed since it was indexed. Index it again.")
+
+    @property
     def timebase(self) -> Timebase | None:
         rate = self.info.frame_rate
         return Timebase.of(rate, self.info.timecode) if rate and self.start is not None else None
 
+    def frame_at(self, time: float | None, timebase: Timebase) -> int:
+        """The frame that begins nearest a time, counted from the file's first."""
+        return max(round(((time or 0) - self.info.picture_start + TIE_SECONDS) * timebase.rate), 0)
+
     def frames(self, timebase: Timebase) -> range:
         """The frames from the file's first, counted at this rate. There is always one."""
-        first, after = (round(((time or 0) + TIE_SECONDS) * timebase.rate) for time in (self.start, self.end))
-        length = round((self.info.duration or 0) * timebase.rate)
+        first, after, length = (
+            self.frame_at(time, timebase) for time in (self.start, self.end, self.info.duration)
+        )
         first = min(first, length - 1) if length else first
         return range(first, max(after, first + 1))
 
@@ -74,7 +90,7 @@ class Select:
 
 
 def widened(video: Video, start: float, end: float, handles: float) -> tuple[float, float]:
-    """A span with `handles` seconds more on each side, as far as the file goes."""
+    """A span with `handles` seconds more on each side, as far as the picture goes."""
     info = video.info
     length = math.inf if info.duration is None else info.duration
     # V3C's master shots end where their last frame begins.
@@ -82,7 +98,8 @@ def widened(video: Video, start: float, end: float, handles: float) -> tuple[flo
         following = video.shots[shot + 1, 0] if shot + 1 < len(video.shots) else length
         if info.frame_rate and 0 < (following - end) * info.frame_rate < 1.5:
             end = float(following)
-    return round(max(start - handles, 0.0), 6), round(min(end + handles, length), 6)
+    earliest = info.picture_start if end > info.picture_start else 0.0
+    return round(max(start - handles, earliest), 6), round(min(end + handles, length), 6)
 
 
 def one_line(text: str) -> str:

@@ -27,12 +27,16 @@ _FONTS = ("Arial Unicode.ttf", "arial.ttf", "DejaVuSans.ttf")  # Pillow's own ha
 _SAVED_AS = {".pdf": "PDF", ".png": "PNG"}
 
 
-def write_sheet(selects: Sequence[Select], output: Path, advance: Callable[[], None]) -> list[Path]:
+def sheet_files(count: int, output: Path) -> list[Path]:
     """A PDF has pages. A picture that is full goes on in NAME.2.jpg, and so on."""
+    files = 1 if output.suffix.lower() == ".pdf" else math.ceil(count / (_COLUMNS * _ROWS_IN_PICTURE))
+    return [output, *(output.with_stem(f"{output.stem}.{number}") for number in range(2, files + 1))]
+
+
+def write_sheet(selects: Sequence[Select], output: Path, advance: Callable[[], None]) -> list[Path]:
     kind = _SAVED_AS.get(output.suffix.lower(), "JPEG")
     size, font = _COLUMNS * (_ROWS_ON_PAPER if kind == "PDF" else _ROWS_IN_PICTURE), _font()
-    firsts = range(0, len(selects), size)
-    pages = (_page(selects[first : first + size], font, advance) for first in firsts)
+    pages = (_page(selects[first : first + size], font, advance) for first in range(0, len(selects), size))
     if kind == "PDF":
         with replacing(output) as file:
             for number, page in enumerate(pages):
@@ -40,7 +44,7 @@ def write_sheet(selects: Sequence[Select], output: Path, advance: Callable[[], N
                     file.name, kind, append=number > 0, resolution=_DOTS_AN_INCH, quality=90, title=None
                 )
         return [output]
-    files = [output, *(output.with_stem(f"{output.stem}.{number}") for number in range(2, len(firsts) + 1))]
+    files = sheet_files(len(selects), output)
     for path, page in zip(files, pages, strict=True):
         with replacing(path) as file:
             page.save(file, kind, quality=90)
@@ -67,10 +71,11 @@ def _page(selects: Sequence[Select], font: Font, advance: Callable[[], None]) ->
 
 
 def _picture(select: Select) -> Image.Image | None:
-    """The best frame, or the shot's thumbnail while the file is away."""
-    if select.video.has_file and select.start is not None and select.end is not None:
+    """The best frame, or the shot's thumbnail while the file is away or changed."""
+    if select.is_online and select.start is not None and select.end is not None:
         time = (select.start + select.end) / 2 if select.time is None else select.time
         with suppress(MediaError):
+            select.require_unchanged()
             return Image.fromarray(frames_at(select.path, [time], View(_WIDTH, _WIDTH, "inside"))[0])
     return Image.fromarray(read_image(select.thumbnail)) if select.thumbnail else None
 

@@ -32,7 +32,7 @@ def write_otio(selects: Sequence[Select], output: Path, rate: Fraction | None) -
     for select, clip in zip(selects, clips, strict=True):
         if select.time is not None and not select.is_still:
             timebase = select.timebase or sequence
-            best = _range(select.origin(timebase) + round(select.time * timebase.rate), 0, timebase)
+            best = _range(select.origin(timebase) + select.frame_at(select.time, timebase), 0, timebase)
             clip.markers.append(otio.schema.Marker(one_line(select.text or "Best match"), best))
     tracks = [
         _track("V1", "Video", clips, [bool(select.info.width) for select in selects]),
@@ -143,7 +143,7 @@ def _track(name: str, kind: str, clips: Sequence[Any], present: Sequence[bool]) 
 
 def _clip(select: Select, timebase: Timebase) -> Any:
     frames = range(_STILL_SECONDS * timebase.base) if select.is_still else select.frames(timebase)
-    origin, length = select.origin(timebase), round((select.info.duration or 0) * timebase.rate)
+    origin, length = select.origin(timebase), select.frame_at(select.info.duration, timebase)
     file = otio.schema.ExternalReference(
         select.path.as_uri(), _range(origin, max(length, frames.stop), timebase)
     )

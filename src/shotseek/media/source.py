@@ -72,6 +72,7 @@ class Source:
         self.rate = (self.video.guessed_rate or self.video.average_rate) if self.video else None
         self.reached = 0.0  # by picture or sound
         self._subtitles_reached = 0.0
+        self._picture_start: float | None = None
         self._container = container
         self._heartbeat = heartbeat
         self._format = container.format.name.partition(",")[0]
@@ -120,6 +121,10 @@ class Source:
                     self._subtitles_reached = max(self._subtitles_reached, end)
                 elif not packet.is_discard:
                     self.reached = max(self.reached, end)
+                    if index == video_index:
+                        start = max((packet.pts or 0) * clocks[index].tick, 0.0)
+                        if self._picture_start is None or start < self._picture_start:
+                            self._picture_start = start
                 if index == video_index:
                     self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
                 if index in chosen:
@@ -158,6 +163,7 @@ class Source:
             timecode=tags.get("timecode"),
             recorded=_recording_date(tags),
             audio=tuple(stream.layout.name if stream.codec_context else "unknown" for stream in self.audio),
+            picture_start=round(self._picture_start or 0.0, 6),
         )
 
 
@@ -165,11 +171,11 @@ class _Clock:
     """Times for one stream's packets, where the file's own start late, are missing, or jump."""
 
     def __init__(self, time_base: Fraction, origin: float, may_jump: bool, rate: Fraction | None) -> None:
-        self._tick = float(time_base)
-        self._shift = -round(origin / self._tick)
+        self.tick = float(time_base)
+        self._shift = -round(origin / self.tick)
         self._step = max(round(1 / (rate * time_base)), 1) if rate else 0
-        self._most_ahead = _JUMP_SECONDS / self._tick if may_jump else float("inf")
-        self._most_behind = (0.1 if may_jump else 1) / self._tick  # guessed stamps jitter by less
+        self._most_ahead = _JUMP_SECONDS / self.tick if may_jump else float("inf")
+        self._most_behind = (0.1 if may_jump else 1) / self.tick  # guessed stamps jitter by less
         self._last_dts: int | None = None
         self._end = 0
 
@@ -190,13 +196,13 @@ class _Clock:
                 self._shift = self._end - pts
             self._last_dts = dts
         if picture and picture._end:
-            shift = round(picture._shift * picture._tick / self._tick)
-            if abs((pts + shift) * self._tick - picture._end * picture._tick) < _INTERLEAVE_SECONDS:
+            shift = round(picture._shift * picture.tick / self.tick)
+            if abs((pts + shift) * self.tick - picture._end * picture.tick) < _INTERLEAVE_SECONDS:
                 self._shift = shift
         packet.pts = pts = pts + self._shift
         packet.duration = duration = packet.duration or self._step
         self._end = max(self._end, pts + duration)
-        return (pts + duration) * self._tick
+        return (pts + duration) * self.tick
 
 
 def _choose_video(path: Path, container: InputContainer) -> av.VideoStream | None:
