@@ -173,13 +173,68 @@ def test_a_question_is_answered_with_citations_that_play(page, address):
     assert (colour, 6 <= time < 9) == ("blue", True)
 
 
-def test_topics_are_judged_by_keyboard_and_saved(page, address, tmp_path):
-    (tmp_path / "topics.txt").write_text("701 Find shots of a green wall\n702 a red wall\n")
+def open_topics(page, address, folder):
+    (folder / "topics.txt").write_text("701 Find shots of a green wall\n702 a red wall\n")
     page.goto(f"{address}?view=judge")
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Open a topic file").click()
-    chooser.value.set_files(tmp_path / "topics.txt")
-    first_card(page, "shotflag_2")
+    chooser.value.set_files(folder / "topics.txt")
+    return first_card(page, "shotflag_2")
+
+
+def test_one_topic_s_video_does_not_narrow_the_next_topic(page, address, tmp_path):
+    open_topics(page, address, tmp_path).locator(".picture").click()
+    page.get_by_role("button", name="Search only this video").click()
+    assert "in=" in page.url
+    page.get_by_label("Next topic").click()
+    assert page.url == f"{address}?view=judge&topic=702&q=a+red+wall"
+
+
+def test_two_tabs_on_one_topic_keep_the_latest_query(page, address, tmp_path):
+    open_topics(page, address, tmp_path)
+    page.evaluate("addEventListener('storage', () => window.heard = true)")
+    page.context.new_page().goto(f"{address}?view=judge&topic=701&q=a+blue+wall")
+    for _ in range(600):
+        if page.evaluate("window.heard"):
+            break
+        page.wait_for_timeout(100)
+    assert "a blue wall" in page.evaluate("JSON.stringify(localStorage)")
+
+
+def test_a_full_store_is_reported_and_not_called_a_success(page, address, tmp_path):
+    open_topics(page, address, tmp_path)
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error(); }; }")
+    search(page, "a blue wall")
+    first_card(page, "shotflag_3")
+    (tmp_path / "qrels").write_text("702 0 shotflag_1 1\n")
+    open_qrels(page, tmp_path / "qrels")
+    expect(page.locator("#toast")).to_contain_text("from topic 702 on were not taken")
+
+
+def open_qrels(page, file):
+    page.locator("summary", has_text="Open").click()
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Marks from qrels").click()
+    chooser.value.set_files(file)
+
+
+def test_keys_act_on_the_span_that_the_player_shows(page, address):
+    page.goto(f"{address}?q=a+red+wall")
+    first_card(page, "shotflag_1").locator(".picture").click()
+    playing(page)
+    page.keyboard.press("l")  # into the second shot, while the first one's card keeps the focus
+    playing(page)
+    for key in "aia":
+        page.keyboard.press(key)
+    page.get_by_role("button", name="Basket 2").click()
+    page.locator(".rows .picture").nth(1).click()
+    expect(page.locator("#player-details")).to_contain_text("Selection")
+    page.keyboard.press("a")
+    expect(page.locator(".rows li .faint")).to_have_text(["0:03.0 – 0:06.0 · 3.0 s"])  # noqa: RUF001
+
+
+def test_topics_are_judged_by_keyboard_and_saved(page, address, tmp_path):
+    open_topics(page, address, tmp_path)
     second = page.locator(".card").nth(1).get_attribute("data-shot")
     for key in "ArrowRight", "g", "ArrowRight", "b", "n":
         page.keyboard.press(key)
@@ -196,11 +251,8 @@ def test_topics_are_judged_by_keyboard_and_saved(page, address, tmp_path):
         False,
     )
 
-    (tmp_path / "qrels").write_text("702 0 shotflag_1 1\n702 0 shotflag_2 1\n")
-    page.locator("summary", has_text="Open").click()
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Marks from qrels").click()
-    chooser.value.set_files(tmp_path / "qrels")
+    (tmp_path / "qrels").write_text("1702 0 shotflag_1 1\n1702 0 shotflag_2 1\n")  # as NIST spells 702
+    open_qrels(page, tmp_path / "qrels")
     expect(page.locator("#marks")).to_contain_text("2 good")
 
 

@@ -149,6 +149,31 @@ def test_a_manual_run_honours_more_marks_than_a_query_takes(walls, monkeypatch):
     assert len(ids) == 3 and not {*ids} & {*search["bad"]}
 
 
+def test_a_manual_run_lists_only_shots_and_names_the_topic_at_fault(walls, tmp_path):
+    marks = {"7": {"good": "shotold_1", "bad": "shotflag_2"}}
+    ids = walls.manual_run(marks).topics["7"].ids
+    assert ids[0] == "shotold_1" and all(map(walls.known_ids(), ids))
+    write_marks(marks, tmp_path / "qrels")
+    assert (tmp_path / "qrels").read_text() == "7 0 shotold_1 1\n7 0 shotflag_2 0\n"
+    for name in "flag", "flag@1-2", "shotflag_9":
+        with pytest.raises(UsageError, match=f"Topic 7: .*{name}"):
+            walls.manual_run({"7": {"good": [name]}})
+
+
+def test_an_export_takes_handles_and_counts_what_it_left_out(client):
+    hit = {"shot_id": "shotflag_2", "match_start": 4, "match_end": 5}
+    table = client.post("/api/export", json={"hits": [hit], "format": "csv", "trim": True, "handles": 0.5})
+    assert ",3.5,5.5," in table.text
+    hits = [{"shot_id": "shotflag_1", "start": 0, "end": 0.1}, *[{"shot_id": "shotgone_1"}] * 12]
+    reply = client.post("/api/export", json={"hits": hits, "format": "clips"})
+    assert json.loads(reply.headers["Shotseek-Warnings"])[0] == "The export has 1 of the 13 hits."
+
+
+def test_json_sent_as_a_form_is_told_the_header(client):
+    reply = client.post("/api/search", data={'{"text": "a dog"}': ""})
+    assert reply.status_code == 400 and "Content-Type: application/json" in reply.json()["detail"]
+
+
 WORDS = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from shotseek.api.arguments import Paths, WeightsLike, as_folders, spare
+from shotseek.api.arguments import Paths, WeightsLike, as_folders, as_texts, spare
 from shotseek.api.searching import Searching
 from shotseek.avs.query import MAX_PARTS
 from shotseek.errors import LibraryError, MediaError, UsageError
@@ -19,6 +19,7 @@ from shotseek.runs.run import DEPTH, Ranking, Run
 from shotseek.runs.submission import Submission, is_word
 from shotseek.runs.writing import RunFormat
 from shotseek.store.catalogue import Video, split_shot_id
+from shotseek.store.naming import find_footage
 
 Marks = Mapping[str, Mapping[str, Sequence[str]]]
 """For each topic, the ids of its "good" and "bad" shots."""
@@ -108,16 +109,25 @@ class Watching(Searching):
         topics = {}
         for topic, search in searches.items():
             started = time.perf_counter()
-            good, bad = search.get("good", ()), search.get("bad", ())
-            latest = {"good": good[-MAX_PARTS:], "bad": bad[-MAX_PARTS:]}
-            hits = self.search(**{**search, **latest}, k=k + len(bad[:-MAX_PARTS]), weights=weights)
-            ranked = dict.fromkeys([*good, *(hit.shot_id for hit in hits)])
-            ids = [shot for shot in ranked if shot not in bad][:k]
+            try:
+                ids = self._marked_ranking(search, k, weights)
+            except UsageError as error:
+                raise UsageError(f"Topic {topic}: {error}") from error
             topics[topic] = Ranking(ids, range(len(ids), 0, -1), time.perf_counter() - started)
         if output is not None:
             texts = {topic: search.get("text", "") for topic, search in searches.items()}
             write_with_sidecar(Run(topics), output, format, submission, {"k": k, "topics": texts})
         return Run(topics)
+
+    def _marked_ranking(self, search: Mapping[str, Any], k: int, weights: WeightsLike | None) -> list[str]:
+        good, bad = as_texts(search.get("good")), as_texts(search.get("bad"))
+        videos = self._searcher.snapshot().videos
+        if odd := [name for name in good if find_footage(videos, name)[1] is None]:
+            raise UsageError(f"A run lists shots, and {odd[0]} is not one. Give it under `like`.")
+        latest = {"good": good[-MAX_PARTS:], "bad": bad[-MAX_PARTS:]}
+        hits = self.search(**{**search, **latest}, k=k + len(bad[:-MAX_PARTS]), weights=weights)
+        ranked, left_out = dict.fromkeys([*good, *(hit.shot_id for hit in hits)]), set(bad)
+        return [shot for shot in ranked if shot not in left_out][:k]
 
     def _by_id(self, video_id: str) -> Video:
         """By id alone, so that no name can lead to a file outside the library."""
@@ -131,7 +141,7 @@ def write_marks(marks: Marks, output: PathLike) -> None:
     """Write four-column qrels. Topics without marks are left out."""
     lines = []
     for topic, marked in marks.items():
-        good, bad = marked.get("good", ()), marked.get("bad", ())
+        good, bad = as_texts(marked.get("good")), as_texts(marked.get("bad"))
         if odd := [name for name in (topic, *good, *bad) if not is_word(name)]:
             raise UsageError(f"An id in qrels must be one word, not {odd[0]!r}.")
         if both := sorted({*good} & {*bad}):

@@ -70,6 +70,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
+        if isinstance(error.body, bytes):
+            return refusal(400, "Send the body as JSON, with the header `Content-Type: application/json`.")
         place = ".".join(map(str, first["loc"]))
         return refusal(400, f"{place}: {first['msg']}. /docs describes each request.")
     return refusal(next(status for kind, status in _STATUSES.items() if isinstance(error, kind)), str(error))

@@ -24,6 +24,8 @@ class Clip(Body):
     start: float | None = None
     end: float | None = None
     time: float | None = None
+    match_start: float | None = None
+    match_end: float | None = None
     score: float | None = None
     text: str | None = None
 
@@ -31,6 +33,12 @@ class Clip(Body):
 class Export(Body):
     hits: list[Clip] = Field(min_length=1, max_length=limits.HITS)
     format: str = Field(json_schema_extra={"enum": [*FORMATS]})
+    trim: bool = False
+    """Keep only the matching seconds of each hit."""
+    handles: float = 0
+    """Seconds to add before and after each hit."""
+    rate: float | str | None = None
+    """The timeline's, such as 23.976."""
 
 
 def routes(library: Library, lanes: limits.Lanes) -> APIRouter:
@@ -41,8 +49,11 @@ def routes(library: Library, lanes: limits.Lanes) -> APIRouter:
         """What `shotseek export` writes. Clips, and any other export of several files, come as a ZIP."""
 
         def write(output: Path) -> Path:
-            report = library.export([hit.arguments() for hit in body.hits], output, format=body.format)
-            for problem in report.problems:
+            arguments = body.arguments()
+            arguments["hits"] = [hit.arguments() for hit in body.hits]
+            report = library.export(output=output, **arguments)
+            total = f"The export has {report.hits} of the {len(body.hits)} hits."
+            for problem in report.problems and (total, *report.problems):  # a header holds only the first few
                 warnings.warn(problem, ShotseekWarning, stacklevel=1)
             if output.is_file() and len(report.files) == 1:
                 return output

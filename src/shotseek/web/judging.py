@@ -12,7 +12,7 @@ from shotseek.api.watching import read_marks, write_marks
 from shotseek.errors import UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.runs.submission import Submission
-from shotseek.runs.topics import read_topics
+from shotseek.runs.topics import read_topics, respelt
 from shotseek.runs.writing import RunFormat
 from shotseek.web import limits
 from shotseek.web.replies import as_json, gives, made_file, read_upload
@@ -52,6 +52,7 @@ async def _body(request: Request) -> bytes:
 
 Upload = Annotated[bytes, Depends(_body)]
 Name = Annotated[str, Query(description="What errors call the file.")]
+Ids = Annotated[Sequence[str], Query(description="Your topic ids. Given 701, NIST's 1701 comes back as 701.")]
 
 
 def routes(library: Library, lanes: limits.Lanes, weights: Weights | None) -> APIRouter:
@@ -64,13 +65,14 @@ def routes(library: Library, lanes: limits.Lanes, weights: Weights | None) -> AP
         return as_json([{"topic": topic, "text": text} for topic, text in texts.items()])
 
     @router.post("/marks", response_model=list[TopicMarks], openapi_extra=_TAKES_TEXT)
-    def marks(data: Upload, name: Name = "The qrels") -> Response:
+    def marks(data: Upload, name: Name = "The qrels", topics: Ids = ()) -> Response:
         """Read the qrels that are the body."""
         judged, is_known = read_upload(data, name, read_marks), library.known_ids()
         shots = (shot for marked in judged.values() for shot in (*marked["good"], *marked["bad"]))
         if stray := next((shot for shot in shots if not is_known(shot)), None):
             raise UsageError(f"{name} judges {stray}, which is no shot here. Open qrels of this library.")
-        return as_json([{"topic": topic, **marked} for topic, marked in judged.items()])
+        spelt = respelt(judged, topics)
+        return as_json([{"topic": spelt[topic], **marked} for topic, marked in judged.items()])
 
     @router.post("/qrels", **gives("text/plain"))
     def qrels(body: Qrels) -> Response:

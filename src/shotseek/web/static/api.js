@@ -39,8 +39,8 @@ export async function post(path, body, signal) {
   return { result: await response.json(), warnings: warningsOf(response) };
 }
 
-export async function upload(path, file) {
-  return (await call(address(path, { name: file.name }), { method: "POST", body: file })).json();
+export async function upload(path, file, pairs = []) {
+  return (await call(address(path, [["name", file.name], ...pairs]), { method: "POST", body: file })).json();
 }
 
 export async function download(path, body) {

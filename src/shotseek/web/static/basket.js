@@ -23,8 +23,7 @@ export const isSame = (a, b) => a.shot_id === b.shot_id && a.start === b.start &
 export function addToBasket(hits) {
   const held = basket();
   const added = hits.filter((hit) => !held.some((item) => isSame(item, hit)));
-  save("basket", [...held, ...added]);
-  if (hits.length > 1) toast(`${count(added.length, "hit")} added to the basket.`);
+  if (save("basket", [...held, ...added])) toast(`${count(added.length, "hit")} added to the basket.`);
 }
 
 export function toggleBasket(hit) {

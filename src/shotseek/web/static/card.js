@@ -24,7 +24,11 @@ export const ACTIONS = {
 /** Each element that `actions` or `card` made, with its hit. */
 export const hitOf = new WeakMap();
 
-export function playHit({ shot_id: shot, start, time }) {
+/** The hit that was played last. The basket may hold several spans of one shot. */
+export let played = null;
+
+export function playHit(hit) {
+  const { shot_id: shot, start, time } = (played = hit);
   play(shot, time - start > LEAD_SECONDS ? time : start);
 }
 

@@ -3,16 +3,21 @@
 import { download, upload } from "./api.js";
 import { $, blank, chooseFile, count, h, iconButton, menu, refill, toast } from "./dom.js";
 import { saveWork, topics, workOn } from "./marks.js";
-import { described, scoped } from "./query.js";
+import { described, isFolder, scoped } from "./query.js";
 import { showResults } from "./results.js";
 import { go, hasQuery, NO_PLAYER, NO_QUERY, save, saved, state } from "./state.js";
 
 const QUERY_KEYS = ["q", "image", "like", "not", "then", "in"];
-let shown;
+const MOST_RESPELT = 500; // topic ids that a URL carries
+let shown, remembered;
 
 const ids = () => saved("topic order", []);
 
-const queryOf = (topic) => ({ ...NO_QUERY, q: topics()[topic], in: state.in, ...workOn(topic).query });
+/** A topic that has not been opened yet takes over the folder that is being searched. */
+const queryOf = (topic) => ({
+  ...NO_QUERY,
+  ...(workOn(topic).query ?? { q: topics()[topic], in: isFolder(state.in) ? state.in : "" }),
+});
 
 const open = (topic, options) => go({ view: "judge", topic, ...queryOf(topic), ...NO_PLAYER }, options);
 
@@ -24,22 +29,21 @@ export function stepTopic(by) {
 async function openTopics(file) {
   const listed = await upload("topics", file);
   go({ topic: "", view: "" }, { replace: true });
-  save("topics", Object.fromEntries(listed.map(({ topic, text }) => [topic, text])));
-  save(
-    "topic order",
-    listed.map(({ topic }) => topic),
-  );
-  open(listed[0].topic, { replace: true });
+  const order = listed.map(({ topic }) => topic);
+  const texts = Object.fromEntries(listed.map(({ topic, text }) => [topic, text]));
+  if (save("topics", texts) && save("topic order", order)) open(order[0], { replace: true });
 }
 
 /** Marks in the file join those that are here, and replace them where they differ. */
 async function openQrels(file) {
-  const judged = await upload("marks", file);
+  const ours = ids().length > MOST_RESPELT ? [] : ids().map((topic) => ["topics", topic]);
+  const judged = await upload("marks", file, ours);
   const known = judged.filter(({ topic }) => ids().includes(topic));
   for (const { topic, good, bad } of known) {
     const [before, named] = [workOn(topic), new Set([...good, ...bad])];
     const kept = (shots) => shots.filter((shot) => !named.has(shot));
-    saveWork(topic, { good: [...kept(before.good), ...good], bad: [...kept(before.bad), ...bad] });
+    if (!saveWork(topic, { good: [...kept(before.good), ...good], bad: [...kept(before.bad), ...bad] }))
+      throw new Error(`The browser's storage is full, so marks from topic ${topic} on were not taken.`);
   }
   toast(
     `Took the marks of ${count(known.length, "topic")}. ${known.length < judged.length ? `The file's other ${judged.length - known.length} are not in the topic file.` : ""}`,
@@ -122,8 +126,12 @@ export function showTopic() {
   }
   if (state.topic && !hasQuery()) return go({ q: topics()[state.topic] }, { replace: true });
   const query = Object.fromEntries(QUERY_KEYS.map((key) => [key, state[key]]));
-  if (state.topic && JSON.stringify(query) !== JSON.stringify(workOn(state.topic).query))
-    saveWork(state.topic, { query });
+  // Only when this tab's query changes, or two tabs on one topic would overwrite each other for ever.
+  const current = JSON.stringify([state.topic, query]);
+  if (current !== remembered) {
+    remembered = current;
+    if (state.topic) saveWork(state.topic, { query });
+  }
   const key = JSON.stringify([isJudging, state.topic, topics()]);
   if (key === shown) return;
   shown = key;

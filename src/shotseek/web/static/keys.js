@@ -26,9 +26,10 @@ function move(by, down) {
   if (to && state.shot) playHit(hitOf.get(to));
 }
 
+/** On what the player shows, which after J or L need not be the card that has the focus. */
 function act({ run }) {
-  const hit = focusedCard() ? hitOf.get(focusedCard()) : (selection() ?? hitOf.get($(".card:hover")));
-  if (hit) run(hit.shot_id === state.shot ? (selection() ?? hit) : hit);
+  const hit = selection() ?? hitOf.get(focusedCard() ?? $(".card:hover"));
+  if (hit) run(hit);
 }
 
 // What the help shows, and the keys behind each line.

@@ -1,8 +1,7 @@
 // The player: the chosen shot in its video, with its neighbours and what made it a hit.
 
 import { address, get, latest, post } from "./api.js";
-import { basket } from "./basket.js";
-import { actions, colourOf, showActions } from "./card.js";
+import { actions, colourOf, played, showActions } from "./card.js";
 import { $, clock, fill, h, icon, nameOf, prose, refill } from "./dom.js";
 import { Playback } from "./playback.js";
 import { described } from "./query.js";
@@ -23,7 +22,7 @@ let opener;
 /** What the player's buttons act on, or nothing while it is closed or loading. */
 export function selection() {
   const shot = video?.shots.find(({ shot_id: id }) => id === state.shot);
-  const hit = (state.view === "basket" ? basket() : hits).find(({ shot_id: id }) => id === state.shot);
+  const hit = (state.view === "basket" ? [played] : hits).find((each) => each?.shot_id === state.shot);
   return shot && { ...shot, path: video.path, ...hit, ...trim };
 }
 
@@ -159,12 +158,12 @@ function clear(message) {
   say(message);
 }
 
-let loadedShot;
+let loadedShot, loadedHit;
 
 const load = latest(
   async ([shot, time], signal) => {
-    if (shot !== loadedShot) trim = {};
-    loadedShot = shot;
+    if (shot !== loadedShot || played !== loadedHit) trim = {};
+    [loadedShot, loadedHit] = [shot, played];
     if (!shot) return clear("");
     if (video?.video_id !== videoOf(shot) || video.unplayable)
       video = await get("video", { video: videoOf(shot) }, signal);
@@ -205,6 +204,7 @@ export function showPlayer() {
     if (getComputedStyle(panel).position === "fixed") (state.shot ? panel : opener)?.focus();
     else if (!state.shot && document.activeElement === document.body) opener?.focus();
   }
+  $("#previous").hidden = $("#next").hidden = state.view === "basket"; // they move in the grid
   load([state.shot, state.t, plays, library.holds?.offline]);
   const { q, image, like, not, good, bad } = state;
   loadCurve(isPlayable() && hasQuery() ? [video.video_id, q, image, like, not, good, bad] : null);

@@ -66,6 +66,9 @@ function folders() {
     .map((path) => [path, root ? path.slice(root.length + 1) : path]);
 }
 
+/** "Search only this video" puts a file in the place of a folder. */
+export const isFolder = (path) => folders().some(([folder]) => folder === path);
+
 function example(picture, label, without) {
   return h(
     "span.example",

@@ -49,13 +49,16 @@ const place = (key) => `shotseek ${library.folder} ${key}`;
 
 export const saved = (key, otherwise) => JSON.parse(localStorage.getItem(place(key))) ?? otherwise;
 
+/** Returns whether there was room for it. */
 export function save(key, value) {
   try {
     localStorage.setItem(place(key), JSON.stringify(value));
   } catch {
     toast("That was not kept, as the browser's storage is full. Save your qrels, or empty the basket.");
+    return false;
   }
   changed();
+  return true;
 }
 
 addEventListener("popstate", changed);
