@@ -10,7 +10,6 @@ import argparse
 import json
 import time
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from timing import SHARED
 import shotseek
 from shotseek.config import Settings
 from shotseek.models.checkpoint import resolve
-from shotseek.models.probe import Probe
 from shotseek.runs.reading import read_run
 from shotseek.runs.run import Ranking, Run
 from shotseek.runs.topics import read_topics
@@ -87,15 +85,11 @@ def among(run: Run, videos: set[str]) -> Run:
 
 def atp(folder: Path, library: Path) -> None:
     spec = train("atp", folder / "atp")
-    probe = Probe.load(spec)
-    (bare := folder / "bare").mkdir(exist_ok=True)
-    replace(probe, weights={**probe.weights, "out": 0 * probe.weights["out"]}).save(bare)
     middle = indexed(folder / "middle", shots="whole", frame_seconds=3600)
     table(
         {
             "The middle frame": search(folder / "middle.txt", middle),
             "The probe's frame": search(folder / "atp.txt", library, probe=spec),
-            "The same without its transformer": search(folder / "bare.txt", library, probe=bare),
             "All frames, weighted": search(folder / "original.txt", library),
         }
     )

@@ -68,10 +68,8 @@ class EncoderRecipe(Recipe[Example]):
         )
 
         parts = load_encoder(job.base)
-        self.model, self._tokenizer = (
-            parts.graphs["text"].module.model,
-            Tokenizer.from_str(parts.tokenizer_json),
-        )
+        self.model = parts.graphs["text"].module.model
+        self._tokenizer = Tokenizer.from_str(parts.tokenizer_json)
         self._text = Tower(
             job, parts.graphs["text"], self.model.text_model.encoder, options.layers, self._tokens
         )
