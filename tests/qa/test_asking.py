@@ -201,3 +201,17 @@ def test_the_commands(video, tiny, tmp_path):
     assert windows == [{"start": 20, "end": 26, "score": pytest.approx(0.95)}]
     for words in ["ask"], ["ask", "--questions", "a.csv"], ["moments", "a dog"]:
         shotseek(*words, status=2)
+
+
+def test_a_language_model_reads_descriptions_and_no_frames(opened, video):
+    def reply(request):
+        return colour_teller(request) if request["model"] == "teller" else "1"
+
+    with chat_server(reply) as (url, requests):
+        library = opened(answerer="openai:teller", language_model="openai:reader", endpoint=url)
+        found = library.ask("What is happening?", video=video, choices=["rain", "snow"], method="text")
+    assert (found.answer, [each.text for each in found.evidence]) == (
+        "rain",
+        ["red", "green", "blue", "blue"],
+    )
+    assert '"red"\n"green"\n"blue"\n' in requests[-1]["messages"][1]["content"]

@@ -1,6 +1,7 @@
 """A file that is in no library, indexed for questions alone."""
 
 import io
+import weakref
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,18 +27,23 @@ class LooseFile(Keeping):
     """
 
     def __init__(self, path: Path, settings: Mapping[str, Any], progress: Progress) -> None:
-        self._temporary = TemporaryDirectory(prefix="shotseek-", ignore_cleanup_errors=True)
-        super().__init__(self._temporary.name, **settings)
+        temporary = TemporaryDirectory(prefix="shotseek-", ignore_cleanup_errors=True)
+        super().__init__(temporary.name, **settings)
         recipe = sorted((name, value) for name, value in self._named.items() if name not in UNREMEMBERED)
         encoders = [resolve(full_spec(spec)) for spec in self._settings().encoders]
         key = digest(ascii((path, path.stat().st_mtime_ns, fingerprint(path), recipe, encoders)))
         if kept := self._cache().get(_SHELF, [key]):
             zipfile.ZipFile(io.BytesIO(kept[key].tobytes())).extractall(self.folder)
-            return
+        else:
+            self._cache().put(_SHELF, {key: np.frombuffer(self._packed(path, progress), np.uint8)})
+        # The folder lasts for as long as any question still reads it.
+        weakref.finalize(self._searcher.snapshot(), temporary.cleanup)
+
+    def _packed(self, path: Path, progress: Progress) -> bytes:
         (report,) = self.index(path, progress=progress).files
         if report.status == "failed":
             raise MediaError(report.problem)
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             for file in self.folder.rglob("*"):
                 archive.write(file, file.relative_to(self.folder))
-        self._cache().put(_SHELF, {key: np.frombuffer(packed.getbuffer(), np.uint8)})
+        return packed.getvalue()

@@ -79,7 +79,7 @@ class _Inquiry:
     def _from_speech(self, passages: Sequence[Passage]) -> Answer:
         if "speech" not in self.retriever.kinds:
             _warn(
-                "The question is about what is said, and no speech is indexed. Add it with `--with speech`."
+                "The question is about what is said, and no speech is indexed. Index it with `--with speech`."
             )
         if not passages:
             return NO_ANSWER
@@ -95,6 +95,7 @@ class _Inquiry:
     def _whether(self, clips: Sequence[Clip]) -> Answer:
         """One frame is enough for yes, and only such frames are cited. No cites all that were looked at."""
         frames = [clip.frame for clip in clips]
+        clips = [Clip(frame, self.retriever.stored_at(frame, "objects")) for frame in frames]
         odds = presence(self.asked, frames, self.retriever, self.witnesses)
         showing = [clips[place] for place in np.argsort(-odds, kind="stable") if odds[place] > 0]
         confidence = 1 / (1 + math.exp(-_ODDS_SCALE * abs(odds.max())))

@@ -1,9 +1,11 @@
 """Whether frames show a thing, by what the answerer, the encoders and the detector each make of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from shotseek.machine import in_parallel
 from shotseek.qa.frames import Frame
 from shotseek.qa.prompts import answerer_prompt
 from shotseek.qa.retrieval import Retriever
@@ -23,9 +25,15 @@ _DETECTED, _UNDETECTED = 7, -1  # log-odds
 
 def presence(asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnesses: Witnesses) -> Floats:
     """For each frame, the log-odds that it shows what is sought."""
-    odds = witnesses.answerer.odds(frames, answerer_prompt(asked))
-    odds += standing(asked.sought, frames, retriever).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    if (sure := witnesses.spotter.spot(asked.sought, frames)) is not None:
+    looks: list[Callable[[], Any]] = [
+        lambda: witnesses.answerer.odds(frames, answerer_prompt(asked)),
+        lambda: standing(asked.sought, frames, retriever),
+        lambda: witnesses.spotter.spot(asked.sought, frames),
+    ]
+    # Side by side, so that one model works while another loads or waits for its frames.
+    odds, deviations, sure = in_parallel(lambda look: look(), looks)
+    odds += deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    if sure is not None:
         odds += _UNDETECTED + (_DETECTED - _UNDETECTED) * sure
     return odds
 

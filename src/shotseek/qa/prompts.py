@@ -46,7 +46,7 @@ def blind_shares(prompt: Prompt) -> Floats:
 
     A long choice is unlikely as such, so only one word's share of that is left to count.
     """
-    return 1 - 1 / np.array([len(reply.split()) for reply in prompt.replies], np.float32)
+    return np.array([1 - 1 / len(reply.split()) for reply in prompt.replies], np.float32)
 
 
 def _sentence(text: str, mark: str) -> str:

@@ -118,6 +118,8 @@ class Retriever:
 
     def passages(self, asked: Asked, count: int) -> list[Passage]:
         """The best stored text: that with the question's words, and then that with its meaning."""
+        if not asked.subject:
+            return self._spread_speech(count)
         kinds = [kind for kind in self.kinds if kind == "speech" or not asked.spoken]
         if quoted := asked.spoken and quotes(asked.text):
             ranked = [self._by_phrase(quoted[0])] * len(kinds)
@@ -127,7 +129,6 @@ class Retriever:
                     self._by_words(kind, asked.subject, count), self._by_meaning(kind, asked.subject, count)
                 )
                 for kind in kinds
-                if asked.subject
             ]
         found: dict[object, Passage] = {}
         for passage in filter(None, chain(*zip_longest(*ranked))):
@@ -137,9 +138,7 @@ class Retriever:
 
     def stored_at(self, frame: Frame, kind: str) -> tuple[Passage, ...]:
         """What one of the library's passes has written of this moment."""
-        stored = (
-            read_evidence(self.snapshot.folder, frame.video.id, text_name(kind)) if kind in self.kinds else []
-        )
+        stored = read_evidence(self.snapshot.folder, frame.video.id, text_name(kind))
         return tuple(
             Passage(frame, item.text, kind)
             for item in stored
@@ -154,6 +153,16 @@ class Retriever:
         for video, shot in map(self._search.scope.locate, rows.tolist()):
             shots.setdefault(video, []).append(shot)
         return list(shots.items())
+
+    def _spread_speech(self, count: int) -> list[Passage]:
+        """Sentences from all over the video, for a question that gives nothing to look for."""
+        if not (video := self.video):
+            return []
+        said = read_evidence(self.snapshot.folder, video.id, text_name("speech"))
+        picked = [said[int((part + 0.5) / count * len(said))] for part in range(count) if said]
+        return [
+            Passage(Frame(video, item.shot, item.time), item.text, "speech") for item in dict.fromkeys(picked)
+        ]
 
     def _by_phrase(self, phrase: str) -> Iterator[Passage]:
         for video_id, time, item in find_phrase(self.snapshot.folder, text_name("speech"), terms(phrase)):

@@ -37,7 +37,8 @@ _UNTELLING = re.compile(
     rf"{_FOOTAGE}|a|an|the|this|that|these|those|it|its|s|t|he|she|they|we|i|you|his|her|their|there|here|be|"
     "been|being|of|in|on|at|to|for|from|with|by|about|and|or|any|some|ever|first|last|anyone|anybody|anything|"
     "someone|somebody|something|happen|happens|happened|happening|going|show|shows|shown|see|seen|appear|"
-    "appears|describe|explain|summari[sz]e|kind|type|sort|colou?rs?|time|word|words|phrase|sounds?|noise|main|take|takes|place"
+    "appears|describe|explain|summari[sz]e|kind|type|sort|colou?rs?|time|word|words|phrase|says?|said|saying|talking|"
+    "sounds?|noise|main|take|takes|place"
 )
 
 
