@@ -7,7 +7,6 @@ What is already in FOLDER is kept, so a stopped run carries on. `--only` names s
 """
 
 import argparse
-import csv
 import json
 import resource
 import subprocess
@@ -16,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from bench_localize import of_videos
 from question_videos import joined_videos
 from timing import SHARED, SHOTSEEK
 
@@ -26,7 +26,7 @@ from shotseek.runs.questions import read_questions
 
 DATA = SHARED / "data"
 TRAINING_VIDEOS, TEST_VIDEOS = 16, 8  # of twelve clips each
-CHAINED_VIDEOS, LOCALIZED_VIDEOS = 6, 3  # of those, for the costly frame-by-frame work
+CHAINED_VIDEOS, LOCALIZED_VIDEOS = 6, 2  # of those, for the costly frame-by-frame work
 
 
 def make(result: Path, *words: object) -> None:
@@ -63,7 +63,7 @@ def row(*cells: object) -> None:
 def captions(folder: Path, only: Sequence[str]) -> None:
     split, references = json.loads((DATA / "search/split.json").read_text()), DATA / "captions.json"
     training, test = ([DATA / f"clips/{clip}.mp4" for clip in split[side]] for side in ("train", "test"))
-    further = "--model", f"hf:{folder / 'cross_entropy'}", "--epochs", 1
+    further = "--model", f"hf:{folder / 'cross_entropy'}", "--epochs", 1, "--set", "keep=last"
     augmented = "--set", "augment=paraphrase,back_translation", "--set", "augmented=2"
     recipes = {
         "default": None,
@@ -94,9 +94,16 @@ def questions(folder: Path, only: Sequence[str]) -> None:
         side = folder / "train"
         videos = [side / f"videos/train1-{number}.mp4" for number in range(TRAINING_VIDEOS)]
         if name == "answerer":
-            words = ["answerer", *videos, "--labels", side / "questions.csv"]
+            words = ["answerer", *videos, "--labels", side / "questions.csv", "--set", "frames=2"]
         elif name == "moments":
-            words = ["localizer", *videos, "--labels", side / "moments.jsonl"]
+            words = [
+                "localizer",
+                *videos[:CHAINED_VIDEOS],
+                "--labels",
+                side / "question_moments.jsonl",
+                "--epochs",
+                1,
+            ]
         else:
             words = ["localizer", *videos[:CHAINED_VIDEOS], "--labels", side / "questions.csv"]
             words += ["--model", trained("moments"), "--epochs", 1, "--set", "objective=reverse_chain"]
@@ -133,10 +140,8 @@ def questions(folder: Path, only: Sequence[str]) -> None:
 
 def answer(folder: Path, name: str, videos: int, words: Sequence[object]) -> tuple[dict[str, float], ...]:
     """For each question on the first test videos: if it is right, and the share of frames in its clip."""
-    side, asked, written = folder / "test", folder / f"questions{videos}.csv", folder / f"{name}.jsonl"
-    header, *rows = csv.reader((side / "questions.csv").read_text().splitlines())
-    with asked.open("w", newline="") as file:
-        csv.writer(file).writerows([header, *(each for each in rows if int(each[0].split("-")[1]) < videos)])
+    side, written = folder / "test", folder / f"{name}.jsonl"
+    asked = of_videos(side / "questions.csv", [f"test0-{number}" for number in range(videos)], folder)
     make(written, "ask", "--questions", asked, "-l", side / "lib", *words, "-o", written)
     windows = [query.windows[0] for query in read_moment_queries(side / "question_moments.jsonl")]
     right, inside = {}, {}

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 import shotseek
 from shotseek.config import Settings
-from shotseek.errors import ModelError
+from shotseek.errors import ModelError, UsageError
 from shotseek.models.checkpoint import resolve
 from shotseek.training import features
 from shotseek.training.captioner import CaptionerOptions, CaptionerRecipe
@@ -169,9 +169,10 @@ def test_features_are_computed_once_for_a_model_and_those_trained_from_it(home, 
             assert len(recipe(home, first.spec).training) == 6
 
 
-def test_the_projector_alone_changes_when_it_is_asked_for(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(CaptionerRecipe, "score", lambda self: -self.loss(self.training))
-    shotseek.train("captioner", **data(home, "llava", epochs=10, weights="projector"), output=tmp_path)
+def test_the_projector_alone_changes_when_it_is_asked_for(home, tmp_path):
+    shotseek.train(
+        "captioner", **data(home, "llava", epochs=2, weights="projector", keep="last"), output=tmp_path
+    )
     before, after = (load_file(folder / "model.safetensors") for folder in (home / "llava", tmp_path))
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert changed == [name for name in before if "projector" in name]
@@ -188,23 +189,18 @@ def test_the_presets_hold_the_papers_table():
         (256, 5, 1e-5, 1),
     ]
     assert choose_options("captioner", "git", {"epochs": "1"}).epochs == 1
+    with pytest.raises(UsageError, match="SCST learns only from"):
+        choose_options("captioner", "git", {"augment": "paraphrase"})
 
 
 @pytest.mark.parametrize(
     ("family", "objective", "weights"),
     [("smolvlm", "scst", "lora"), ("llava", "dmo", "projector"), ("git", "scst", "full")],
 )
-def test_it_resumes_to_the_same_weights(home, tmp_path, monkeypatch, family, objective, weights):
-    monkeypatch.setattr(
-        CaptionerRecipe, "score", lambda self: sum(each.sum() for each in trained(self)).sin()
-    )
-    options = data(home, family, epochs=4, objective=objective, weights=weights, samples=2)
+def test_it_resumes_to_the_same_weights(home, tmp_path, family, objective, weights):
+    options = data(home, family, epochs=4, objective=objective, weights=weights, check_steps=4, keep="last")
     whole = shotseek.train("captioner", **options, output=tmp_path / "whole")
     broken = train_with_a_break("captioner", **options, output=tmp_path / "broken", after=2)
-    assert broken.scores == whole.scores
-    assert len({score for _, score in whole.scores}) == 5
+    assert broken.losses == whole.losses
+    assert len(set(whole.losses)) == 4
     assert_same_weights(tmp_path / "whole", tmp_path / "broken")
-
-
-def trained(recipe):
-    return [each for each in recipe.model.parameters() if each.requires_grad]

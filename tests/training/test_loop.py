@@ -97,6 +97,13 @@ def test_it_stops_early_and_keeps_the_best_weights(data, tmp_path, monkeypatch):
     assert load_file(tmp_path / "out/model.safetensors")["bias"].item() == seen[1] != seen[-1]
 
 
+def test_it_keeps_the_last_weights_on_request(data, tmp_path, monkeypatch):
+    scores = iter([1, 2, 3])
+    monkeypatch.setattr(Line, "score", lambda self: next(scores))
+    report = train("atp", **data, output=tmp_path / "out", epochs=2, patience=1, keep="last")
+    assert (report.best_step, report.after) == (10, 3)
+
+
 def test_a_finished_training_is_neither_repeated_nor_written_over(data, tmp_path):
     report = train("atp", **data, output=tmp_path / "out")
     assert train("atp", **data, output=tmp_path / "out", progress=kill_after(1)) == report

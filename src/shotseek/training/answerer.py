@@ -9,12 +9,19 @@ import torch
 from pydantic import Field
 
 from shotseek.config import Settings
+from shotseek.models.reader import Prompt
 from shotseek.qa.answers import FRAMES, MAX_FRAMES
 from shotseek.qa.frames import Frame
 from shotseek.qa.localizer import choose
-from shotseek.qa.prompts import ANSWER_TOKENS
+from shotseek.qa.prompts import ANSWER_TOKENS, blind_shares
 from shotseek.qa.retrieval import Retriever
-from shotseek.training.questions import QuestionOptions, QuestionRecipe, Solved, read_solved, says
+from shotseek.training.questions import (
+    QuestionOptions,
+    QuestionRecipe,
+    Solved,
+    read_solved,
+    says,
+)
 from shotseek.training.recipe import Job
 
 
@@ -50,20 +57,22 @@ class AnswererRecipe(QuestionRecipe[_Example]):
         return torch.stack([self._loss(*example) for example in batch]).mean()
 
     def _loss(self, solved: Solved, frames: Sequence[Frame]) -> Any:
-        choices = solved.asked.choices
-        shuffled = tuple(choices[place] for place in torch.randperm(len(choices)))  # or it learns the letters
-        prompt, right = replace(solved, asked=replace(solved.asked, choices=shuffled)).prompt()
+        prompt, right = solved.prompt()
         if right is None:
             reply = f"{solved.answers[0].rstrip('. ')}."
             return -self._log_likelihoods(frames, replace(prompt, replies=(reply,)))[0]
-        return -self._log_likelihoods(frames, prompt).log_softmax(0)[right]
+        return -self._choice_scores(frames, prompt).log_softmax(0)[right]
 
     def score(self) -> float:
         return fmean(self._is_right(*example) for example in self.validation)
 
     def _is_right(self, solved: Solved, frames: Sequence[Frame]) -> bool:
         prompt, right = solved.prompt()
-        reader, pictures = self._student.reader, self._eyes.features(frames)
         if right is None:
-            return says(reader.write(pictures, prompt, 1, ANSWER_TOKENS), solved.answers)
-        return bool(reader.score(pictures, prompt).argmax() == right)
+            written = self._student.reader.write(self._eyes.features(frames), prompt, 1, ANSWER_TOKENS)
+            return says(written, solved.answers)
+        return bool(self._choice_scores(frames, prompt).argmax() == right)
+
+    def _choice_scores(self, frames: Sequence[Frame], prompt: Prompt) -> Any:
+        scores, shares = self._log_likelihoods(frames, prompt), torch.from_numpy(blind_shares(prompt))
+        return scores - shares * self._log_likelihoods([], prompt) if shares.any() else scores

@@ -1,9 +1,10 @@
 """Say captions in other words, by paraphrase and by back-translation (Ueki and others, TREC 2024)."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shotseek.models.checkpoint import cache_folder, full_spec, resolve
 from shotseek.models.endpoint import Chat
@@ -43,16 +44,15 @@ class Augmenter:
 
     def _ask(self, stage: str, texts: Collection[str], chat: Callable[[str], Chat]) -> dict[str, str]:
         shelf = f"{stage} {self._model.checkpoint} {self._job.settings.endpoint}"
-        known = {text: str(reply) for text, reply in self._cache.get(shelf, texts).items()}
-        missing = sorted(set(texts) - {*known, ""}, key=lambda text: (len(text), text))
-        for first in range(0, len(missing), _AT_ONCE):
-            batch = missing[first : first + _AT_ONCE]
+        keys = sorted(set(texts) - {""}, key=lambda text: (len(text), text))
+
+        def ask(batch: list[str]) -> list[NDArray[Any]]:
             longest = max(len(text.split()) for text in batch)
             replies = self._model.reply(list(map(chat, batch)), max_tokens=_TOKENS_A_WORD * longest)
-            known |= {text: _first(reply) for text, reply in zip(batch, replies, strict=True)}
-            self._cache.put(shelf, {text: np.array(known[text]) for text in batch})
-            self._job.progress(stage, len(missing), len(batch))
-        return known
+            self._job.progress(stage, len(keys), len(batch))
+            return [np.array(_first(reply)) for reply in replies]
+
+        return dict(zip(keys, map(str, self._cache.fetch(shelf, keys, ask, _AT_ONCE)), strict=True))
 
 
 def _first(reply: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from shotseek.config import Settings
 from shotseek.english import counted
@@ -53,7 +53,9 @@ class CaptionerOptions(StudentOptions):
 
     @field_validator("augment", mode="before")
     @classmethod
-    def _listed(cls, value: Any) -> Any:
+    def _listed(cls, value: Any, others: ValidationInfo) -> Any:
+        if value and others.data.get("objective") == "scst":
+            raise ValueError("SCST learns only from the model's own captions")
         return value.replace(",", " ").split() if isinstance(value, str) else value
 
     @classmethod

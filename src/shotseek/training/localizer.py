@@ -14,7 +14,7 @@ from shotseek.models.reader import Prompt
 from shotseek.qa.answers import FRAMES
 from shotseek.qa.frames import Frame
 from shotseek.qa.localizer import CANDIDATES, SHORTLIST, choose
-from shotseek.qa.prompts import ANSWER_TOKENS, localizer_prompt
+from shotseek.qa.prompts import ANSWER_TOKENS, blind_shares, localizer_prompt
 from shotseek.qa.retrieval import Retriever
 from shotseek.qa.wording import Asked
 from shotseek.runs.moments import read_moment_queries
@@ -89,7 +89,10 @@ class LocalizerRecipe(QuestionRecipe[_Example]):
             return [
                 says(written, solved.answers) for written in answerer.write(alone, prompt, 1, ANSWER_TOKENS)
             ]
-        return (answerer.score(alone, prompt).argmax(axis=1) == right).tolist()
+        scores, shares = answerer.score(alone, prompt), blind_shares(prompt)
+        if shares.any() and not answerer.is_remote:
+            scores = scores - shares * answerer.score([[]], prompt)
+        return (scores.argmax(axis=1) == right).tolist()
 
     def loss(self, batch: Sequence[_Example]) -> Any:
         odds = [

@@ -121,7 +121,8 @@ class Loop:
         with torch.no_grad(), autocast(self._recipe, self._job):
             score = history.scores[step] = float(recipe.score())
         best = history.scores[history.best_step]
-        if not step or (score < best if recipe.lower_is_better else score > best):
+        is_better = score < best if recipe.lower_is_better else score > best
+        if not step or is_better or self._options.keep == "last":
             history.best_step = step
             self._best = {name: each.detach().to("cpu", copy=True) for name, each in self._trained.items()}
         _log.info("Step %d of %d: validation %s %.4f", step, self._steps, recipe.measure, score)

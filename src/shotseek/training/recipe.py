@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -34,6 +34,7 @@ class Options(BaseModel):
     validation: float = Field(0.1, gt=0, lt=1)
     check_steps: int = Field(0, ge=0)  # between validations; 0 for an epoch
     patience: int = Field(3, ge=0)  # validations without a better score; 0 never to stop early
+    keep: Literal["best", "last"] = "best"
     seed: int = Field(0, ge=0)
 
 

@@ -46,7 +46,9 @@ def choose_options(name: str, preset: str | None, named: Mapping[str, Any]) -> O
         if first["type"] == "extra_forbidden":
             known = ", ".join(kind.model_fields)
             raise UsageError(f"The recipe {name} has no option {option!r}. It has {known}.") from None
-        raise UsageError(f"{option} cannot be {first['input']!r}. {first['msg']}.") from None
+        raise UsageError(
+            f"{option} cannot be {first['input']!r}. {first['msg'].removeprefix('Value error, ')}."
+        ) from None
 
 
 def run_training(name: str, job: Job, options: Options, folder: Path) -> TrainingReport:
@@ -95,7 +97,7 @@ def _stamp(name: str, job: Job, options: Options) -> str:
         with suppress(MediaError):  # it is reported when its frames are wanted
             contents[video] = fingerprint(path)
     labels = job.labels and digest(read_text(job.labels))
-    chosen = options.model_dump(mode="json", exclude={"micro_batch", "model"})
+    chosen = options.model_dump(mode="json", exclude={"micro_batch", "model", "keep"})
     chosen |= job.settings.model_dump(mode="json", exclude=_MACHINE, exclude_defaults=True)
     return digest(json.dumps([name, job.base.revision, chosen, labels, contents], sort_keys=True))
 

@@ -103,15 +103,11 @@ class ChatStudent(Student):
             raise ModelError(f"{job.base.spec} is a {family} model. This recipe trains one of {kinds}.")
         super().__init__(job)
         self._network = ChatNetwork(self.model)
-        names = (
-            ("vision_tower", "multi_modal_projector") if family == "llava" else ("vision_model", "connector")
-        )
-        tower, projector = map(self.model.model.get_submodule, names)
+        tower = self.model.model.vision_tower if family == "llava" else self.model.model.vision_model
+        self._projector_name = "multi_modal_projector" if family == "llava" else "connector"
+        projector = getattr(self.model.model, self._projector_name)
         self._unfreeze(options, [self._network.decoder], [projector])
-        self._projector, self._projector_name = (
-            projector if options.weights == "projector" else None,
-            names[1],
-        )
+        self._projector = projector if options.weights == "projector" else None
         self._frozen = LocalReader(job.base, job.settings)
         self.layout = self._frozen.layout
         self.tower = self._name_tower(tower) if self._projector else self._frozen.tower
@@ -130,6 +126,8 @@ class ChatStudent(Student):
         self, pictures: Sequence[Features], text: str, opening: str, replies: Sequence[str | list[int]]
     ) -> Any:
         """Of each reply, on the CPU."""
+        if not (self._projector and pictures):
+            return self._network.log_likelihoods(self.layout.pack(pictures, text, opening, replies)).cpu()
         projected = self.project(pictures)
         packed = self.layout.pack(list(np.zeros(projected.shape, np.float32)), text, opening, replies)
         features = self._tensor(packed.inputs.features)
