@@ -3,6 +3,7 @@ import shutil
 import socket
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -23,6 +24,11 @@ def footage(tmp_path):
     clip(tmp_path / "in/2/once.mp4", 50)
     (tmp_path / "in/empty.mp4").touch()
     return tmp_path / "in"
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def ranking(library):
@@ -56,14 +62,17 @@ def test_a_local_cluster_is_private_stops_at_once_and_resumes(library, tiny, foo
     def interrupt(*_):
         if remote.status().videos:
             started.extend(set(psutil.Process().children(recursive=True)) - before)
-            sockets = (socket for process in started for socket in process.net_connections())
-            listening.extend(ipaddress.ip_address(s.laddr.ip) for s in sockets if s.status == "LISTEN")
+            for process in started:
+                with suppress(psutil.NoSuchProcess):
+                    sockets = [each for each in process.net_connections() if each.status == "LISTEN"]
+                    listening.extend(ipaddress.ip_address(each.laddr.ip) for each in sockets)
             raise KeyboardInterrupt(time.monotonic())
 
     with pytest.raises(KeyboardInterrupt) as stop:
         remote.index(footage, ray="local", progress=interrupt)
-    _, alive = psutil.wait_procs(started, timeout=stop.value.args[0] + 2 - time.monotonic())
-    assert [process for process in alive if process.status() != "zombie"] == []
+    while alive := list(filter(is_alive, started)):
+        assert time.monotonic() - stop.value.args[0] < 2, alive
+        time.sleep(0.05)
     assert listening
     assert all((getattr(address, "ipv4_mapped", None) or address).is_loopback for address in listening)
     assert not calls.exists()

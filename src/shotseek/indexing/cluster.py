@@ -75,6 +75,7 @@ def private_environment(*, is_local: bool) -> Iterator[dict[str, str]]:
             **environment,
             **dict.fromkeys(_HOMES, home),
             "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_process_group_cleanup_enabled": "0",  # workers stay in the driver's group, and end with it
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
         }
