@@ -19,9 +19,14 @@ LONGEST_LINE = 100_000
 _SAVE_AS = 'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8".'
 
 
+def user_path(path: PathLike) -> Path:
+    """Expand `~`. Unlike pathlib's way, this leaves a name such as `~take.mp4` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def read_text(path: PathLike) -> str:
     """Return the text of a UTF-8 file, which may be gzipped, with every line ending as a newline."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     data = bytearray()
     try:
@@ -61,7 +66,7 @@ def line_error(path: PathLike, number: int, problem: str) -> FormatError:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once it is complete and on disk."""
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
@@ -76,7 +81,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text, gzipped for a `.gz` path. A device or a pipe is written to and not replaced."""
-    target = Path(path).expanduser()
+    target = user_path(path)
     is_stream = target.exists() and not target.is_file()
     with target.open("wb") if is_stream else replacing(target) as file:
         file.write(gzip.compress(text.encode(), mtime=0) if target.suffix == ".gz" else text.encode())

@@ -124,12 +124,12 @@ def test_a_shortlist_outlives_its_process_and_never_fails_a_change(tmp_path, mon
     assert len(library.search("a dog", bad="dog", k=3)) == 3
 
     before = library.search("a dog")
-    process = library._searcher.scanners()["e"].shortlist._faiss._process
+    process = library._searcher.scanners()["e"].shortlist._faiss._child._process
     process.kill()  # as Ctrl-C does during a search
     process.wait()
     assert library.search("a dog") == before
 
-    process = library._searcher.scanners()["e"].shortlist._faiss._process
+    process = library._searcher.scanners()["e"].shortlist._faiss._child._process
     library.remove("b")
     library.search("a dog")
     gc.collect()

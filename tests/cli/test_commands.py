@@ -78,3 +78,11 @@ def test_only_six_columns_may_list_videos(indexed):
     for name, problems in ("run.txt", 0), ("run.xml", 1):
         indexed.run({"1": "a dog"}, name, by="video")
         assert len(check_run(name, library=indexed)) == problems
+
+
+def test_a_name_that_begins_with_a_tilde_is_a_plain_file(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library.index(clip(tmp_path / "~take.mp4").name)
+    (tmp_path / "~topics.txt").write_text("1 a dog\n")
+    library.run("~topics.txt", "~run.txt", within="~take.mp4")
+    assert "shot~take_1" in (tmp_path / "~run.txt").read_text()

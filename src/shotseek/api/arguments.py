@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from shotseek.errors import UsageError
-from shotseek.files import PathLike
+from shotseek.files import PathLike, user_path
 from shotseek.fusion.weights import Weights, read_weights
 from shotseek.indexing.ids import read_manifest
 from shotseek.media.listing import Listing, list_media
@@ -37,14 +37,14 @@ def list_footage(paths: Paths, manifest: PathLike | None) -> tuple[Listing, dict
 
 
 def absolute(path: PathLike) -> Path:
-    return Path(path).expanduser().resolve()
+    return user_path(path).resolve()
 
 
 def several(paths: Paths | None) -> list[Path]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
     if odd := [path for path in listed if not isinstance(path, str | os.PathLike)]:
         raise UsageError(f"Expected a path, not a {type(odd[0]).__name__}.")
-    return [Path(path).expanduser() for path in listed]
+    return [user_path(path) for path in listed]
 
 
 def as_folders(paths: Paths) -> tuple[Path, ...]:

@@ -13,7 +13,7 @@ from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no
 from shotseek.api.base import Opened
 from shotseek.config import validated
 from shotseek.errors import LibraryError, MediaError, ShotseekWarning, UsageError
-from shotseek.files import PathLike
+from shotseek.files import PathLike, user_path
 from shotseek.indexing.ids import stem_id
 from shotseek.qa.answers import (
     FRAMES,
@@ -219,7 +219,7 @@ class Asking(Opened):
         if not isinstance(name, str | os.PathLike):
             raise UsageError(f"Name a video by its id or its file, not by a {type(name).__name__}.")
         videos = self._videos()
-        is_file = name not in videos and os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113
+        is_file = name not in videos and os.path.isfile(user_path(name))  # noqa: PTH113
         try:
             video, *others = find_videos(videos, name)
         except LibraryError:

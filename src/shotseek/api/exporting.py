@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from shotseek.api.arguments import absolute, no_progress, spare
 from shotseek.api.base import Opened
 from shotseek.errors import UsageError
-from shotseek.files import PathLike
+from shotseek.files import PathLike, user_path
 from shotseek.media.listing import fingerprint
 from shotseek.records import Progress
 from shotseek.store.catalogue import Video
@@ -40,7 +40,7 @@ class Exporting(Opened):
         from shotseek.export.formats import TIMELINES, format_of, replaced_files, write_selects
         from shotseek.export.timecode import named_rate
 
-        target, snapshot = Path(output).expanduser(), self._searcher.snapshot()
+        target, snapshot = user_path(output), self._searcher.snapshot()
         format = format_of(target, format)
         if rate is not None and format not in TIMELINES:
             raise UsageError("Only a timeline takes a rate. Clips, tables and sheets keep each file's own.")

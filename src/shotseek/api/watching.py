@@ -11,7 +11,7 @@ from shotseek.api.arguments import Paths, WeightsLike, as_folders, as_texts, spa
 from shotseek.api.searching import Searching
 from shotseek.avs.query import MAX_PARTS
 from shotseek.errors import LibraryError, MediaError, UsageError
-from shotseek.files import PathLike, write_text
+from shotseek.files import PathLike, user_path, write_text
 from shotseek.media.listing import fingerprint
 from shotseek.records import MediaInfo, Pixels, Shot, View, known
 from shotseek.runs.qrels import read_judgments
@@ -83,7 +83,7 @@ class Watching(Searching):
 
         path = self.file(video_id)
         spare(output, path)
-        cut_clip(path, start, end, Path(output).expanduser(), preview=True)
+        cut_clip(path, start, end, user_path(output), preview=True)
 
     def manual_run(
         self,

@@ -3,9 +3,6 @@
 An index holds each live frame under an id: its place in its segment, plus a base for that segment.
 """
 
-import json
-import subprocess
-import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -15,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.children import GONE, Child, join_parent, module_command
 from shotseek.errors import LibraryError
 from shotseek.fusion.combine import spread_rows
 from shotseek.records import Floats
@@ -29,43 +27,35 @@ class Faiss:
 
     def __init__(self, file: Path | None) -> None:
         self._file, self._lock = file, threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
 
-    def call(self, method: str, **arguments: Any) -> NDArray[Any]:
+    def call(self, method: str, **arguments: Any) -> Any:
         """Call a method of `_Server`, which starts afresh after a failure or Ctrl-C."""
         with self._lock:
-            if self._process is None or self._process.poll() is not None:
-                command = sys.executable, "-P", "-m", __name__
-                # In a session of its own, so that Ctrl-C reaches us alone.
-                self._process = subprocess.Popen(command, stdin=-1, stdout=-1, start_new_session=True)
-                weakref.finalize(self, _stop, self._process)
-                if self._file:
-                    _exchange(self._process, "open", {"file": str(self._file)})
-            return _exchange(self._process, method, arguments)
+            # The child is put back only after its reply, which would otherwise answer the next call.
+            child, self._child = self._child, None
+            try:
+                if child is None or child.has_ended():
+                    child = Child(module_command(__name__), {})
+                    weakref.finalize(self, child.close)
+                    if self._file:
+                        _exchange(child, "open", {"file": str(self._file)})
+                reply, self._child = _exchange(child, method, arguments), child
+            finally:
+                if child and not self._child:
+                    child.close()
+            return reply
 
 
-def _exchange(process: subprocess.Popen[bytes], method: str, arguments: dict[str, Any]) -> NDArray[Any]:
-    assert process.stdin and process.stdout
+def _exchange(child: Child, method: str, arguments: dict[str, Any]) -> Any:
     try:
-        try:
-            process.stdin.write(json.dumps([method, arguments]).encode() + b"\n")
-            process.stdin.flush()
-            error, dtype, size = json.loads(process.stdout.readline())
-            reply = np.frombuffer(process.stdout.read(size), dtype)
-        except (OSError, ValueError):
-            error = "its process has stopped"
-        if error:
-            raise LibraryError(f"FAISS failed: {error}. Run `shotseek shortlist --rebuild`, or add --exact.")
-    except BaseException:  # a reply that is left unread would answer the next call
-        process.kill()
-        process.wait()
-        raise
+        child.send((method, arguments))
+        error, reply = child.receive()
+    except GONE:
+        error = "its process has stopped"
+    if error:
+        raise LibraryError(f"FAISS failed: {error}. Run `shotseek shortlist --rebuild`, or add --exact.")
     return reply
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    process.communicate()
 
 
 class _Server:
@@ -107,12 +97,12 @@ class _Server:
             index.remove_ids(self._faiss.IDSelectorBitmap(np.packbits(dead, bitorder="little")))
         self._faiss.write_index(index, file)
 
-    def search(self, query: list[float], count: int, share: float) -> NDArray[np.int64]:
+    def search(self, query: Floats, count: int, share: float) -> NDArray[np.int64]:
         """The ids of the best `count` frames in the best `share` of the lists."""
         index: Any = self._index
         index.nprobe = max(round(share * index.nlist), 1)
         index.implem = 15  # which shares one query's lists among the cores
-        (ids,) = index.search(np.array([query], np.float32), count)[1]
+        (ids,) = index.search(query[None], count)[1]
         return ids[ids >= 0]
 
 
@@ -125,17 +115,14 @@ def _blocks(live: list[list[Any]]) -> Iterator[tuple[NDArray[np.int64], NDArray[
 
 
 def _serve() -> None:
+    receive, send = join_parent()
     server = _Server()
-    for line in sys.stdin.buffer:
-        method, arguments = json.loads(line)
+    while True:
+        method, arguments = receive()
         try:
-            error, result = None, getattr(server, method)(**arguments)
+            send((None, getattr(server, method)(**arguments)))
         except (RuntimeError, MemoryError, LibraryError) as cause:
-            error, result = str(cause).strip() or "memory has run out", None
-        reply = np.empty(0) if result is None else result
-        head = json.dumps([error, reply.dtype.str, reply.nbytes])
-        sys.stdout.buffer.write(head.encode() + b"\n" + reply.tobytes())
-        sys.stdout.buffer.flush()
+            send((str(cause).strip() or "memory has run out", None))
 
 
 if __name__ == "__main__":

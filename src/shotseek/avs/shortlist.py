@@ -96,4 +96,4 @@ class Shortlist:
         return Scores(exact(rows), exact, partial(self._index.moment, vector), rows=rows)
 
     def _find(self, vector: Floats, count: int, share: float) -> Indices:
-        return self._rows[self._faiss.call("search", query=vector.tolist(), count=count, share=share)]
+        return self._rows[self._faiss.call("search", query=vector, count=count, share=share)]

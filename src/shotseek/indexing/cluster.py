@@ -15,9 +15,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from shotseek.children import GONE, Child, module_command
 from shotseek.config import Settings
 from shotseek.errors import ShotseekError, UsageError, require_extra
-from shotseek.indexing.children import GONE, Child, module_command
 from shotseek.indexing.pipeline import Job, Result, Step, follow
 from shotseek.records import PassInfo
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from shotseek.children import GONE, Child, module_command
 from shotseek.errors import MediaError, ShotseekError
-from shotseek.indexing.children import GONE, Child, module_command
 from shotseek.machine import cores
 from shotseek.media.decode import Decoded, Sample
 from shotseek.media.master import Boundaries

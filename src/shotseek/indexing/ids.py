@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shotseek.errors import FormatError, ShotseekWarning
-from shotseek.files import PathLike, line_error, read_text
+from shotseek.files import PathLike, line_error, read_text, user_path
 from shotseek.runs.submission import is_word
 from shotseek.runs.tables import DELIMITERS, Row, csv_rows, named_rows
 
@@ -50,7 +50,7 @@ def read_manifest(manifest: PathLike) -> dict[Path, str]:
         video_id, file = row.id(*_ID_FIELDS), row.required(*_PATH_FIELDS)
         if not is_word(video_id):
             raise row.error(f"the id {video_id!r:.60} must be one word, as a run file needs.")
-        named = Path(manifest).expanduser().parent / os.path.expanduser(file)  # noqa: PTH111 (any ~name)
+        named = user_path(manifest).parent / user_path(file)
         if not os.path.isfile(named):  # noqa: PTH113 (any length)
             raise row.error(f"there is no file {named}.")
         path = named.parent.resolve() / named.name

@@ -13,8 +13,8 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from shotseek.children import join_parent
 from shotseek.errors import ShotseekError
-from shotseek.indexing.children import join_parent
 from shotseek.indexing.cluster import LOCAL, ClusterError, Tier
 from shotseek.indexing.pipeline import Job, Result, Step
 from shotseek.indexing.ray_worker import Worker

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from shotseek.config import FURTHER_PASSES, UNREMEMBERED, Settings, validated
 from shotseek.errors import LibraryError, UsageError
+from shotseek.files import user_path
 from shotseek.indexing.cutting import is_master
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
 from shotseek.indexing.text_index import describe_text
@@ -37,7 +37,7 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
     if "frame_seconds" in named and "frame_every" not in named:
         values["frame_every"] = 0
     if is_master(named.get("shots", "detect")):
-        folder = Path(named["shots"]).expanduser()
+        folder = user_path(named["shots"])
         if not folder.is_dir():
             raise UsageError(
                 f"shots must be detect, whole or a folder of master shot files, not {named['shots']!r}."

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from shotseek.children import join_parent
 from shotseek.errors import MediaError, ShotseekError
-from shotseek.indexing.children import join_parent
 from shotseek.media.decode import decode
 from shotseek.media.sound import decode_sound
 from shotseek.media.source import Heartbeat

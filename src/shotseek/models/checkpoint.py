@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from shotseek.errors import ModelError, ShotseekError, UsageError
-from shotseek.files import write_text
+from shotseek.files import user_path, write_text
 
 BACKENDS = ("hf", "open_clip", "openai", "panns")
 
@@ -44,7 +44,7 @@ def full_spec(spec: str) -> str:
             f"{spec!r} is not a model spec. Write hf:NAME, open_clip:ARCHITECTURE/TAG, "
             "openai:MODEL or panns:FILE, as in hf:facebook/dinov2-small. A folder may stand for a name."
         )
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     is_local = backend == "panns" or (backend != "openai" and folder.is_dir())
     return f"{backend}:{folder.resolve()}" if is_local else spec
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 from safetensors.numpy import load_file, save_file
 
 from shotseek.errors import ModelError
-from shotseek.files import write_text
+from shotseek.files import user_path, write_text
 from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.models.lineage import pictures_revision
 from shotseek.records import Floats
@@ -41,7 +41,7 @@ class Head:
     @classmethod
     def load(cls, spec: str) -> Self:
         """`spec` is a folder, with or without `hf:` before it."""
-        folder = Path(spec.removeprefix("hf:")).expanduser()
+        folder = user_path(spec.removeprefix("hf:"))
         with naming(spec):
             config = json.loads((folder / _CONFIG).read_bytes()) if (folder / _CONFIG).is_file() else {}
             if config.get("recipe") != cls.recipe:

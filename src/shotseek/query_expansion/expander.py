@@ -15,6 +15,7 @@ import platformdirs
 
 from shotseek.config import Settings
 from shotseek.errors import ShotseekWarning
+from shotseek.files import user_path
 from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve, short_name
 from shotseek.models.encoder import Encoder
 from shotseek.query_expansion import shelf
@@ -38,7 +39,7 @@ class Expander:
     def __init__(self, settings: Settings, judge: Callable[[], Encoder]) -> None:
         self._settings = settings
         self._folder = Path(settings.expansions or platformdirs.user_data_path("shotseek") / "expansions")
-        self._folder = self._folder.expanduser().resolve()
+        self._folder = user_path(self._folder).resolve()
         self._judge, self._closeness = judge, cache(Closeness)
         self._making = threading.RLock()
         self._generator = cache(self._open_generator)

@@ -11,7 +11,7 @@ from typing import Any
 
 from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
-from shotseek.files import PathLike, read_text, write_text
+from shotseek.files import PathLike, read_text, user_path, write_text
 from shotseek.records import Unit
 from shotseek.runs.caption_writing import CaptionFile, CaptionFormat, RunHeader, format_of
 from shotseek.runs.captions import Caption
@@ -41,7 +41,7 @@ def write_captions(
         if format or header:
             raise UsageError("A format or a header needs a file to write. Name the output.")
         return filter(None, produce(()))
-    path = Path(output).expanduser()
+    path = user_path(output)
     file = CaptionFile(path, format or format_of(path), videos, by, header)
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file for the output.")

@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from shotseek.files import PathLike, write_text
+from shotseek.files import PathLike, user_path, write_text
 from shotseek.runs.run import Run
 from shotseek.runs.submission import Submission
 from shotseek.runs.writing import RunFormat, run_format, write_run
@@ -21,7 +20,7 @@ def write_with_sidecar(
     recipe: Mapping[str, Any],
 ) -> None:
     """Write RUN and RUN.json."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     format = run_format(path, format)
     submission = submission or Submission()
     write_run(run, path, format, submission)

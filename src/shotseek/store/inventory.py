@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from shotseek.errors import LibraryError
-from shotseek.files import PathLike
+from shotseek.files import PathLike, user_path
 from shotseek.records import Shot, SourceStatus, Status, known
 from shotseek.store.catalogue import Video
 from shotseek.store.snapshot import Snapshot
@@ -45,7 +45,7 @@ def find_videos(videos: Mapping[str, Video], name: PathLike) -> list[Video]:
     """The video with this id, or else those at or under this path, whether or not it still exists."""
     if isinstance(name, str) and name in videos:
         return [videos[name]]
-    path = Path(os.path.expanduser(name))  # noqa: PTH111, as pathlib raises for an unknown user
+    path = user_path(name)
     places = (
         {path.resolve(), path.parent.resolve() / path.name}
         if os.fspath(name) and "\0" not in str(path)

@@ -29,6 +29,9 @@ class Child:
             start_new_session=True,  # or Ctrl-C would draw a traceback from one that is still starting
         )
 
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def kill(self) -> None:
         if self._process.returncode is None:
             _kill_group(self._process.pid)
