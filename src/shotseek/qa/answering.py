@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shotseek.errors import ShotseekWarning
+from shotseek.models.reader import Prompt
 from shotseek.qa.answers import Answer, Approach, Citation
 from shotseek.qa.frames import Frame
 from shotseek.qa.localizer import choose
 from shotseek.qa.presence import presence, standing
 from shotseek.qa.prompts import ANSWER_TOKENS, DESCRIBE, answerer_prompt, blind_shares
 from shotseek.qa.retrieval import Clip, Passage, Retriever, merge
-from shotseek.qa.witness import Witnesses
+from shotseek.qa.witness import Witness, Witnesses
 from shotseek.qa.wording import Asked
 from shotseek.records import Floats, known
 
@@ -134,10 +135,12 @@ class _Inquiry:
         if prompt.replies:
             texts: Sequence[str] = self.asked.choices or ("yes", "no")
             scores = witness.score(groups, prompt)
-            if witness.is_remote and not np.ptp(scores):
+            if not witness.is_remote:
+                scores = scores - self._leaning(
+                    witness, prompt, is_vague=is_text and not any(each.literal for each in in_order)
+                )
+            elif not np.ptp(scores):
                 return NO_ANSWER
-            if not witness.is_remote and (blind := blind_shares(prompt)).any():
-                scores = scores - blind * witness.score([[]], answerer_prompt(self.asked))
             shares = _softmax(scores)
         else:
             written = [
@@ -153,6 +156,14 @@ class _Inquiry:
         order = np.lexsort((-means, -votes))
         ranked = tuple(texts[place] for place in order)
         return Answer(ranked[0], float(means[order[0]]), self._cited(clips), ranked)
+
+    def _leaning(self, witness: Witness, prompt: Prompt, *, is_vague: bool) -> Floats:
+        """What the replies score for reasons other than the evidence."""
+        if is_vague and self.asked.is_yes_or_no:  # a small language model says yes even to unrelated text
+            ((yes, no),) = witness.score([[]], answerer_prompt(self.asked, ["a picture"]))
+            return np.array([max(yes - no, 0), 0], np.float32)
+        shares = blind_shares(prompt)
+        return shares * witness.score([[]], answerer_prompt(self.asked))[0] if shares.any() else shares
 
     def _settled(self, text: str, confidence: float, clips: Sequence[Clip]) -> Answer:
         other = {"yes": ("no",), "no": ("yes",)}.get(text, ())
