@@ -29,6 +29,7 @@ class Scope:
             listed = [video for video in listed if any(map(video.is_within, folders))]
         self.listed = listed
         """Every video here, even those that are pending or have failed."""
+        self.failed = [video.id for video in listed if video.status == "failed"]
         self.videos = [video for video in listed if len(video.shots)]
         self.first_rows = np.cumsum([0, *(len(video.shots) if by == "shot" else 1 for video in self.videos)])
         self.size = int(self.first_rows[-1])

@@ -88,12 +88,18 @@ class Shortlist:
         depth = max(depth, _LEAST_DEPTH)
         best = self._find(vector, depth * self.record.frames_a_hit, self.record.share)
         kept = best[best >= 0]
-        if len(kept) < _LEAST_SHARE * len(best) or len(np.unique(kept)) < depth:
+        if len(kept) < _LEAST_SHARE * len(best) or len(kept := _distinct(kept)) < depth:
             return None
         lowest = self._find(-vector, _LOWEST_FRAMES, _LOWEST_SHARE)  # for the lower end of the scale
-        rows = np.unique(np.concatenate([kept, lowest[lowest >= 0], self._new]))
+        rows = _distinct(np.concatenate([kept, lowest[lowest >= 0], self._new]))
         exact = partial(self._index.exact_for, vector)
         return Scores(exact(rows), exact, partial(self._index.moment, vector), rows=rows)
 
     def _find(self, vector: Floats, count: int, share: float) -> Indices:
         return self._rows[self._faiss.call("search", query=vector, count=count, share=share)]
+
+
+def _distinct(rows: Indices) -> Indices:
+    """`np.unique`, which hashes and takes ten times as long."""
+    rows = np.sort(rows)
+    return rows[np.diff(rows, prepend=-1) > 0]

@@ -2,8 +2,10 @@
 
 import json
 import secrets
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +24,8 @@ from shotseek.store.segments import row_count
 
 LEAST_FRAMES = 10_000
 
-_GOAL = 0.99
-_SHARES = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16, 0.22, 0.3, 0.5, 1.0)
-_FRAMES_A_HIT = (4, 4, 5, 5, 6, 6, 7, 8, 10, 20, 40)
+_FRAMES_A_HIT, _GOAL_IN_ALL_LISTS = (3, 4, 5, 6, 8, 12, 20, 40), 0.995
+_SHARES, _GOAL = (1.1 ** np.arange(-48, 1)).round(3).tolist(), 0.985
 _MOST_GROWTH = 4  # beyond which the lists are trained again
 
 
@@ -101,7 +102,8 @@ def _calibrated(record: Record, faiss: Faiss, scanner: Scanner) -> Record:
     ]
     shortlist = Shortlist(scanner.index, record, faiss)
 
-    def recall(half: int, where_scanned: float) -> float:
+    def recall(half: int, where_scanned: float, effort: Record) -> float:
+        shortlist.record = effort
         found = (shortlist.scores(vector, DEPTH) for vector in vectors[half::2])
         pairs = zip(found, truths[half::2], strict=True)
         shares = [
@@ -109,11 +111,14 @@ def _calibrated(record: Record, faiss: Faiss, scanner: Scanner) -> Record:
         ]
         return float(np.mean(shares))
 
-    for share, frames_a_hit in zip(_SHARES, _FRAMES_A_HIT, strict=True):
-        shortlist.record = replace(record, share=share, frames_a_hit=frames_a_hit)
-        if recall(0, where_scanned=0) >= _GOAL:
-            break
-    return replace(shortlist.record, recall=recall(1, where_scanned=1))
+    def least(efforts: list[Record], goal: float) -> Record:
+        return efforts[bisect_left(efforts, goal, hi=len(efforts) - 1, key=partial(recall, 0, 0))]
+
+    record = least(
+        [replace(record, share=1, frames_a_hit=each) for each in _FRAMES_A_HIT], _GOAL_IN_ALL_LISTS
+    )
+    record = least([replace(record, share=share) for share in _SHARES], _GOAL)
+    return replace(record, recall=recall(1, 1, record))
 
 
 def _test_vectors(scanner: Scanner) -> Floats:

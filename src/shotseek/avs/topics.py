@@ -30,7 +30,7 @@ _SCORES_VERSION = 1  # raise it when a source's scores change
 
 def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
     """Rank every topic. They share their scans, so each is charged an equal part of the time."""
-    if failed := [video.id for video in search.scope.listed if video.status == "failed"]:
+    if failed := search.scope.failed:
         message = f"The run leaves out {len(failed):,} videos that failed to index, such as {failed[0]}."
         warnings.warn(message, ShotseekWarning, stacklevel=3)
     started = time.perf_counter()
