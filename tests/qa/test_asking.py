@@ -3,7 +3,10 @@
 import base64
 import io
 import json
+import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,10 +16,13 @@ from shotseek import Library, ShotseekWarning, UsageError
 from shotseek.errors import LibraryError, MediaError
 from shotseek.models.model import Model
 from shotseek.models.reader import LocalReader
+from shotseek.qa import answering
+from shotseek.qa.frames import Frame
+from shotseek.qa.retrieval import Passage, Retriever
 from tests.captioners import chat_server, tiny_writer
 from tests.checkpoints import tiny_detector
 from tests.helpers import contents, json_lines, shotseek
-from tests.videos import scene, write_video
+from tests.videos import scene, write_sound, write_video
 
 COLOURS = {"red": (150, 0, 0), "green": (0, 150, 0), "blue": (0, 0, 150)}
 SHOWN = {"red": (0, 20), "green": (20, 26), "blue": (26, 64)}
@@ -134,6 +140,91 @@ def test_a_changed_file_is_asked_as_it_is_now(telling, video):
     library.index(video)
     write_video(video, [scene(0) // 3 + np.uint8(COLOURS["green"])] * 5)
     assert library.ask("Which?", video=video, choices=list(COLOURS)).answer == "green"
+
+
+def test_a_loose_file_is_indexed_again_when_it_or_the_precision_changes(opened, video, tmp_path):
+    library, stat = opened(), video.stat()
+    library.moments("red", video)
+    write_video(video, [scene(0)] * 3, rate=1)
+    os.utime(video, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert library.moments("red", video)[0].end == 3
+    opened(precision="half").moments("red", video)
+    assert shelves(tmp_path).count("loose") == 3
+
+
+def shelves(tmp_path):
+    """The kind of each value in the cache, other than the vectors of typed text."""
+    with closing(sqlite3.connect(tmp_path / "cache/on_demand.sqlite")) as connection:
+        kinds = [shelf.split()[0] for (shelf,) in connection.execute("SELECT shelf FROM kept")]
+    return sorted(kind for kind in kinds if kind != "texts")
+
+
+def test_remove_erases_what_was_cached_of_that_video_alone(opened, video, tmp_path):
+    library, other = opened(), write_video(tmp_path / "other.mp4", [scene(99)] * 3, rate=1)
+    library.ask("What is happening?", video=other, k=1)
+    of_other = shelves(tmp_path)
+    library.ask("What is happening?", video=video, k=1)
+    library.index(video)
+    library.embed_span("colours", 0.3, 0.4)
+    assert set(shelves(tmp_path)) == {"features", "loose", "replies", "spans"}
+    video.unlink()
+    with pytest.warns(ShotseekWarning, match="thumbnails stand in"):
+        library.ask("What is happening?", video="colours", k=1)
+    opened(cache_gigabytes=0).remove("colours")
+    assert shelves(tmp_path) == of_other
+
+
+@pytest.fixture
+def mentioning(opened, video, monkeypatch):
+    """A library in which a telescope is spoken of at 40 s, and no frame shows one."""
+
+    def passages(self, asked, count):
+        (found,) = self.snapshot.videos.values()
+        return [Passage(Frame(found, 0, 40.0), "Telescopes see far", "speech", True)]
+
+    monkeypatch.setattr(Retriever, "passages", passages)
+    monkeypatch.setattr(answering, "presence", lambda asked, frames, *_: np.full(len(frames), -3.0))
+    with chat_server(lambda request: "A man with a telescope") as (url, _):
+        library = opened(answerer="openai:any", endpoint=url)
+        library.index(video)
+        yield library
+
+
+def test_no_never_cites_words_that_name_the_thing_but_warns_of_them(mentioning):
+    with pytest.warns(ShotseekWarning, match=r"named at 40.0 s of colours \(speech\): 'Telescopes see far'"):
+        found = mentioning.ask("Is there a telescope?")
+    assert (found.answer, {(each.source, each.text) for each in found.evidence}) == ("no", {("frame", "")})
+
+
+def test_when_a_thing_appears_is_a_frames_time_even_if_it_is_spoken_of(mentioning, monkeypatch):
+    monkeypatch.setattr(answering, "standing", lambda thing, frames, _: np.full(len(frames), 3.0))
+    found = mentioning.ask("When does the telescope appear?")
+    assert (found.answer, found.evidence[0].source) == (f"at {found.evidence[0].time:.1f} s", "frame")
+
+
+def test_no_answer_says_what_is_missing(opened, video, tmp_path):
+    library, sound = opened(), write_sound(tmp_path / "tone.wav", 2)
+    with pytest.warns(ShotseekWarning, match="no picture to look at"):
+        assert library.ask("Is there a dog?", video=sound).answer is None
+    assert library.moments("a dog", sound) == []
+    with pytest.warns(ShotseekWarning, match="--with sounds"):
+        assert library.ask("Is there music?", video=video).answer is None
+
+
+def test_a_still_is_asked_as_one_frame(telling, tmp_path):
+    Image.fromarray(scene(0) // 3 + np.uint8(COLOURS["green"])).save(still := tmp_path / "still.png")
+    for method in "auto", "uniform", "localize":
+        found = telling[0].ask("Which?", video=still, choices=list(COLOURS), method=method)
+        assert (found.answer, len(found.evidence)) == ("green", 1)
+
+
+@pytest.mark.filterwarnings("ignore:NIST")
+def test_a_benchmarks_question_about_sound_is_answered_without_any(telling, video, tmp_path):
+    (tmp_path / "topics.json").write_text(
+        '[{"Q_ID": 1, "Video_ID": "colours", "Question": "Is there music?"}]'
+    )
+    (reply,) = telling[0].ask_all(tmp_path / "topics.json", tmp_path / "run.json", videos=video).results
+    assert set(reply.answers) == {"yes", "no"}
 
 
 def test_bad_arguments_are_named(opened, video, tmp_path):

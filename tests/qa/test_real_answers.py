@@ -9,6 +9,7 @@ from shotseek.config import Settings
 from shotseek.indexing.text_index import describe_text, with_text
 from shotseek.models.checkpoint import resolve
 from shotseek.models.text_embedder import TextEmbedder
+from shotseek.qa.answers import Answer
 from shotseek.records import Evidence, Output, PassInfo
 from shotseek.store.catalogue import Video
 from shotseek.store.writer import Update, open_writer
@@ -90,13 +91,32 @@ def spoken(tmp_path_factory):
         ("Can you hear applause?", "yes", [25]),
         ("Can you hear a dog?", None, []),
         ("Does anyone say zebra?", None, []),
+        ("Do you hear the word budget?", "yes", [10]),
+        ("Is there a budget?", None, []),
+        ("Can you see applause?", None, []),
         ("What is said about zebras?", None, []),
         ('Who says "year next"?', None, []),
     ],
 )
+@pytest.mark.filterwarnings("ignore:It was not seen")
 def test_speech_and_sounds_answer_by_themselves_or_not_at_all(spoken, question, answer, times):
     found = spoken().ask(question)
     assert (found.answer, [each.time for each in found.evidence]) == (answer, times)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Who says zebra?",
+        "When is a zebra mentioned?",
+        "Does anyone use the word zebra?",
+        "Does anyone say please?",
+        "Does anyone say budgie?",
+    ],
+)
+def test_a_question_about_a_word_that_nobody_says_has_no_answer_and_no_citation(spoken, question):
+    for video in None, "talk":
+        assert spoken().ask(question, video=video) == Answer(None, 0.0, ())
 
 
 def test_stored_text_answers_without_the_file(spoken):

@@ -241,8 +241,9 @@ class Asking(Opened):
 
     def _loose_file(self, path: Path, progress: Progress) -> "LooseFile":
         from shotseek.api.loose_file import LooseFile
+        from shotseek.media.listing import fingerprint
 
-        stamp = path, path.stat().st_mtime_ns
+        stamp = path, path.stat().st_mtime_ns, fingerprint(path)
         if stamp not in (kept := self._loose_files):
             loose = LooseFile(path, self._named | {"encoders": self._settings().encoders}, progress)
             loose._searcher.models = self._searcher.models
@@ -250,7 +251,7 @@ class Asking(Opened):
         return kept[stamp]
 
     @cached_property
-    def _loose_files(self) -> dict[tuple[Path, int], "LooseFile"]:
+    def _loose_files(self) -> dict[tuple[Path, int, str], "LooseFile"]:
         """The last that was asked."""
         return {}
 
@@ -264,5 +265,5 @@ class Asking(Opened):
 
 def _check_moments(k: int, method: MomentMethod) -> None:
     check_choice("method", method, MomentMethod)
-    if k < 1:
-        raise UsageError(f"k must be 1 or more, not {k}.")
+    if not isinstance(k, int) or k < 1:
+        raise UsageError(f"k must be 1 or more, not {k!r}.")

@@ -130,13 +130,17 @@ class Keeping(Shortlisting):
         return lambda name: scope.row_of(name) is not None
 
     def remove(self, videos: Paths) -> list[str]:
-        """Forget videos, named by id, file or folder, and return their ids. The files are not touched."""
+        """Forget videos, named by id, file or folder, and return their ids. The files are not touched.
+
+        What questions and spans have made of them is erased from the cache.
+        """
         from shotseek.store.writer import open_writer
 
         with open_writer(self.folder, create=False) as writer:
             stored = writer.contents().videos
             names = [videos] if isinstance(videos, str | os.PathLike) else videos
             ids = sorted({video.id for name in names for video in inventory.find_videos(stored, name)})
+            self._cache().forget(stored[video_id] for video_id in ids)
             writer.remove_videos(ids)
         self._follow_changes()
         return ids

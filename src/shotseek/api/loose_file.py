@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from shotseek.api.keeping import Keeping
-from shotseek.config import UNREMEMBERED
+from shotseek.config import UNREMEMBERED, Settings
 from shotseek.errors import MediaError
 from shotseek.media.listing import fingerprint
 from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.qa.witness import place_of
 from shotseek.records import Progress
+from shotseek.store.catalogue import Video
 
 _SHELF = "loose files"
 
@@ -29,13 +31,16 @@ class LooseFile(Keeping):
     def __init__(self, path: Path, settings: Mapping[str, Any], progress: Progress) -> None:
         temporary = TemporaryDirectory(prefix="shotseek-", ignore_cleanup_errors=True)
         super().__init__(temporary.name, **settings)
+        video = Video("", str(path), fingerprint=fingerprint(path))
         recipe = sorted((name, value) for name, value in self._named.items() if name not in UNREMEMBERED)
-        encoders = [resolve(full_spec(spec)) for spec in self._settings().encoders]
-        key = digest(ascii((path, path.stat().st_mtime_ns, fingerprint(path), recipe, encoders)))
+        key = digest(
+            ascii((path, path.stat().st_mtime_ns, video.fingerprint, recipe, _makers(self._settings())))
+        )
         if kept := self._cache().get(_SHELF, [key]):
             zipfile.ZipFile(io.BytesIO(kept[key].tobytes())).extractall(self.folder)
         else:
-            self._cache().put(_SHELF, {key: np.frombuffer(self._packed(path, progress), np.uint8)})
+            packed = np.frombuffer(self._packed(path, progress), np.uint8)
+            self._cache().put(_SHELF, {key: packed}, lambda _: [video])
         # The folder lasts for as long as any question still reads it.
         weakref.finalize(self._searcher.snapshot(), temporary.cleanup)
 
@@ -47,3 +52,17 @@ class LooseFile(Keeping):
             for file in self.folder.rglob("*"):
                 archive.write(file, file.relative_to(self.folder))
         return packed.getvalue()
+
+
+def _makers(settings: Settings) -> list[object]:
+    """The models that index a file, as they are now, and where and how exactly they run."""
+    by_pass = {
+        "objects": [settings.detector],
+        "speech": [settings.recogniser],
+        "sounds": [settings.tagger],
+        "captions": settings.captioners,
+    }
+    further = (spec for name in settings.passes for spec in (*by_pass[name], settings.text_embedder))
+    models = [resolve(full_spec(spec)) for spec in (*settings.encoders, *further)]
+    places = [place_of(model, settings) for model in models]
+    return [*models, *(place for place in places if place != "auto")]

@@ -27,6 +27,7 @@ NO_ANSWER = Answer(None, 0.0, ())
 _ODDS_SCALE = 0.35  # makes the summed log-odds of presence into true ones
 _FAINT = 1.5  # standard deviations, below which the encoders have not seen a question's subject
 _BASELINES = ("uniform", "voting", "localize")  # SeViLA's own forms, in which only the answerer has a say
+_SEEN = ("captions", "objects")  # the kinds of stored text that tell of the picture
 
 
 def answer(asked: Asked, retriever: Retriever, witnesses: Witnesses, approach: Approach) -> Answer:
@@ -46,15 +47,20 @@ class _Inquiry:
         passages = self.retriever.passages(asked, approach.k) if reads else []
         if asked.spoken and reads and (passages or not approach.guesses):
             return self._from_speech(passages)
-        heard = [each for each in passages if each.kind == "sounds" and each.literal]
-        if asked.sought and (heard or asked.is_about_sound):
-            clips = [Clip(each.frame, (each,)) for each in heard]
-            return self._settled("yes", heard[0].confidence, clips) if heard else NO_ANSWER
+        if asked.sought and not asked.is_about_sight and (heard := self._yes_from(passages, "sounds")):
+            return heard
+        if asked.sought and asked.is_about_sound and not approach.guesses:
+            self._require("sounds", "what is heard")
+            return NO_ANSWER
+        if asked.asks_when and asked.is_about_sight and not approach.guesses:
+            passages = [each for each in passages if each.kind in _SEEN]
         looks = approach.retrieve != "text"
         frames = choose(asked, self.retriever, self.witnesses, approach.method, approach.k) if looks else []
         if not (clips := merge(frames, passages, approach.k)):
-            if looks and not self.retriever.reads_text:
+            if looks and not (self.retriever.reads_text or self.retriever.video):
                 _warn("No encoder of this library reads text, so its frames can be asked only with --video.")
+            elif looks:
+                _warn("There is no picture to look at: the footage has none, or only its vectors are stored.")
             return NO_ANSWER
         clips = self.retriever.shown(clips)
         if any(clip.frame.thumbnail for clip in clips):
@@ -62,9 +68,13 @@ class _Inquiry:
         if approach.method == "text":
             return self._from_text(clips)
         seen = [clip for clip in clips if clip.is_shown]
+        if asked.sought and not seen and not approach.guesses:
+            if not (written := self._yes_from(passages, *_SEEN)):
+                _warn_of_mention(_citations(clips), asked)
+            return written or NO_ANSWER
         if approach.method not in _BASELINES and seen:
             if asked.sought:
-                return self._whether(seen)
+                return self._whether(seen, passages)
             if not (
                 asked.choices
                 or asked.is_yes_or_no
@@ -73,34 +83,52 @@ class _Inquiry:
                 or self._sees_subject(seen)
             ):
                 return NO_ANSWER
-        if asked.asks_when and not approach.guesses and all(each.kind != "speech" for each in passages):
+        is_ranked = asked.subject and approach.method not in ("uniform", "voting") and not approach.guesses
+        if asked.asks_when and is_ranked and all(each.kind != "speech" for each in passages):
             return self._when(clips)
         return self._from_frames([self._with_speech(clip) for clip in clips] if reads else clips)
 
     def _from_speech(self, passages: Sequence[Passage]) -> Answer:
-        if "speech" not in self.retriever.kinds:
-            _warn(
-                "The question is about what is said, and no speech is indexed. Index it with `--with speech`."
-            )
+        self._require("speech", "what is said")
         if not passages:
             return NO_ANSWER
         clips = [Clip(passage.frame, (passage,), is_shown=False) for passage in passages]
-        if self.asked.is_yes_or_no and passages[0].literal:
-            return self._settled(
-                "yes", passages[0].confidence, [each for each in clips if each.passages[0].literal]
-            )
-        if self.asked.asks_when:
+        if self.asked.is_yes_or_no and (said := self._yes_from(passages, "speech")):
+            return said
+        if self.asked.asks_when and not self.approach.guesses:
             return self._when(clips, passages[0].confidence)
         return self._from_text(clips) if self.approach.method == "text" else self._from_frames(clips)
 
-    def _whether(self, clips: Sequence[Clip]) -> Answer:
-        """One frame is enough for yes, and only such frames are cited. No cites all that were looked at."""
-        frames = [clip.frame for clip in clips]
-        clips = [Clip(frame, self.retriever.stored_at(frame, "objects")) for frame in frames]
-        odds = presence(self.asked, frames, self.retriever, self.witnesses)
-        showing = [clips[place] for place in np.argsort(-odds, kind="stable") if odds[place] > 0]
+    def _require(self, kind: str, topic: str) -> None:
+        if kind not in self.retriever.kinds:
+            noun = kind.rstrip("s")
+            _warn(f"The question is about {topic}, and no {noun} is indexed. Index it with `--with {kind}`.")
+
+    def _yes_from(self, passages: Sequence[Passage], *kinds: str) -> Answer | None:
+        """Yes, if stored text of these kinds has the very words."""
+        clips = [Clip(each.frame, (each,)) for each in passages if each.literal and each.kind in kinds]
+        return self._settled("yes", clips[0].passages[0].confidence, clips) if clips else None
+
+    def _whether(self, clips: Sequence[Clip], passages: Sequence[Passage]) -> Answer:
+        """One frame is enough for yes, and only such frames are cited. No cites all that were looked at.
+
+        Text that names the thing speaks against a no, so it is given in a warning and never as its evidence.
+        """
+        asked, frames = self.asked, [clip.frame for clip in clips]
+        odds = presence(asked, frames, self.retriever, self.witnesses)
         confidence = 1 / (1 + math.exp(-_ODDS_SCALE * abs(odds.max())))
-        return self._settled("yes" if showing else "no", confidence, showing or clips)
+        if showing := [frames[place] for place in np.argsort(-odds, kind="stable") if odds[place] > 0]:
+            listed = (each for frame in showing for each in self.retriever.stored_at(frame, "objects"))
+            naming = {each.frame: (each,) for each in listed if asked.is_named_in(each.text)}
+            return self._settled("yes", confidence, [Clip(frame, naming.get(frame, ())) for frame in showing])
+        found = self._settled("no", confidence, list(map(Clip, frames)))
+        stored = _citations([Clip(each.frame, (each,)) for each in passages])
+        _warn_of_mention([*stored, *found.evidence], asked)
+        evidence = (
+            replace(each, text="", source="frame") if asked.is_named_in(each.text) else each
+            for each in found.evidence
+        )
+        return replace(found, evidence=tuple(dict.fromkeys(evidence)))
 
     def _sees_subject(self, clips: Sequence[Clip]) -> bool:
         """False only if neither the encoders nor the answerer find what an open question is about."""
@@ -143,10 +171,8 @@ class _Inquiry:
                 return NO_ANSWER
             shares = _softmax(scores)
         else:
-            written = [
-                dict(each)
-                for each in witness.write(groups, prompt, self.approach.guesses or 1, ANSWER_TOKENS)
-            ]
+            count, quoted = self.approach.guesses or 1, [each.frame for each in in_order]
+            written = list(map(dict, witness.write(groups, prompt, count, ANSWER_TOKENS, quoted)))
             if not (texts := list(dict.fromkeys(text for each in written for text in each))):
                 return NO_ANSWER
             shares = np.exp(
@@ -182,13 +208,22 @@ class _Inquiry:
         return replace(clip, passages=tuple(Passage(clip.frame, text, "frame") for text, _ in replies))
 
     def _cited(self, clips: Sequence[Clip]) -> tuple[Citation, ...]:
-        clips = list(map(self._described, clips)) if self.approach.describe else clips
-        passages = (each for clip in clips for each in clip.passages or [Passage(clip.frame, "", "frame")])
-        citations = (
-            Citation(frame.video.id, frame.video.shot_id(frame.shot), known(frame.time), text, kind)
-            for frame, text, kind, *_ in passages
-        )
-        return tuple(dict.fromkeys(citations))
+        return _citations(list(map(self._described, clips)) if self.approach.describe else clips)
+
+
+def _citations(clips: Sequence[Clip]) -> tuple[Citation, ...]:
+    passages = (each for clip in clips for each in clip.passages or [Passage(clip.frame, "", "frame")])
+    citations = (
+        Citation(frame.video.id, frame.video.shot_id(frame.shot), known(frame.time), text, kind)
+        for frame, text, kind, *_ in passages
+    )
+    return tuple(dict.fromkeys(citations))
+
+
+def _warn_of_mention(citations: Sequence[Citation], asked: Asked) -> None:
+    if found := next((each for each in citations if asked.is_named_in(each.text)), None):
+        place = found.shot_id if found.time is None else f"{found.time:.1f} s of {found.video_id}"
+        _warn(f"It was not seen, but is named at {place} ({found.source}): {found.text[:200]!r}. Look there.")
 
 
 def _softmax(scores: Floats) -> Floats:

@@ -86,7 +86,8 @@ def look_once(
     def compute(keys: list[str]) -> Sequence[NDArray[Any]]:
         return look(read_pictures([by_key[key] for key in keys], view))
 
-    found = dict(zip(by_key, cache.fetch(shelf, list(by_key), compute, AT_ONCE), strict=True))
+    seen = cache.fetch(shelf, list(by_key), compute, AT_ONCE, lambda key: [by_key[key].video])
+    found = dict(zip(by_key, seen, strict=True))
     return [found[frame.key] for frame in frames]
 
 

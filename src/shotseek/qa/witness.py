@@ -10,12 +10,19 @@ from numpy.typing import NDArray
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError
-from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve
 from shotseek.models.reader import Features, Prompt, Reply, open_reader
 from shotseek.qa.frames import AT_ONCE, Frame, look_once, read_pictures
 from shotseek.qa.spotter import Spotter
 from shotseek.records import Floats
 from shotseek.store.cache import Cache
+
+
+def place_of(checkpoint: Checkpoint, settings: Settings) -> str | None:
+    """What a model's output depends on besides its checkpoint: the endpoint, or else the precision."""
+    if checkpoint.backend == "openai":
+        return settings.endpoint or os.environ.get("OPENAI_BASE_URL")
+    return settings.precision
 
 
 class Witness:
@@ -25,10 +32,7 @@ class Witness:
         checkpoint = resolve(full_spec(spec))
         self.reader, self._cache = open_reader(checkpoint, settings), cache
         self.is_remote = checkpoint.backend == "openai"
-        place = (
-            (settings.endpoint or os.environ.get("OPENAI_BASE_URL")) if self.is_remote else settings.precision
-        )
-        self._shelf = f"replies {digest(f'{checkpoint} {place}')}"
+        self._shelf = f"replies {digest(f'{checkpoint} {place_of(checkpoint, settings)}')}"
 
     def features(self, frames: Sequence[Frame]) -> list[Features]:
         if not frames:
@@ -55,12 +59,19 @@ class Witness:
         return np.array(scores, np.float32).reshape(len(groups), len(prompt.replies))
 
     def write(
-        self, groups: Sequence[Sequence[Frame]], prompt: Prompt, count: int, max_tokens: int
+        self,
+        groups: Sequence[Sequence[Frame]],
+        prompt: Prompt,
+        count: int,
+        max_tokens: int,
+        quoted: Sequence[Frame] = (),
     ) -> list[list[Reply]]:
+        """`quoted` is where the prompt's quotes are from, since a reply may repeat them."""
+
         def write(pictures: Sequence[Features]) -> NDArray[Any]:
             return np.array(self.reader.write(pictures, prompt, count, max_tokens), str)
 
-        written = self._recall(groups, (prompt, count, max_tokens), write)
+        written = self._recall(groups, (prompt, count, max_tokens), write, quoted)
         return [[Reply(text, float(score)) for text, score in replies.tolist()] for replies in written]
 
     def _recall(
@@ -68,6 +79,7 @@ class Witness:
         groups: Sequence[Sequence[Frame]],
         task: object,
         work: Callable[[Sequence[Features]], NDArray[Any]],
+        quoted: Sequence[Frame] = (),
     ) -> list[NDArray[Any]]:
         keys = [digest(ascii((task, [frame.key for frame in group]))) for group in groups]
         by_key = dict(zip(keys, groups, strict=True))
@@ -76,7 +88,13 @@ class Witness:
             features = iter(self.features([frame for key in missing for frame in by_key[key]]))
             return [work([next(features) for _ in by_key[key]]) for key in missing]
 
-        return self._cache.fetch(self._shelf, keys, compute, AT_ONCE)
+        return self._cache.fetch(
+            self._shelf,
+            keys,
+            compute,
+            AT_ONCE,
+            lambda key: [frame.video for frame in (*by_key[key], *quoted)],
+        )
 
 
 class Witnesses:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from shotseek.avs.text_sources import quotes
+from shotseek.english import plural
 from shotseek.errors import UsageError
 from shotseek.store.terms import words
 
@@ -17,7 +18,7 @@ _FOOTAGE = r"(?:videos?|clips?|footage|film|library|recording|scene|shots?|frame
 _ASIDE = re.compile(
     rf"\b(?:(?:anywhere|somewhere|at any point) )?(?:in|during) (?:the|this|these|that|my|any) {_FOOTAGE}\b,?"
     r"|^(?:(?:can|could|would|will) you )?(?:please )?(?:tell me|(?=describe|explain|summari[sz]e))"
-    r"|\bplease\b"
+    r"|(?<!say )(?<!says )(?<!said )(?<!word )\bplease\b"
 )
 _EXISTENCE = re.compile(
     rf"(?:(?:is|are|was|were) there|(?:can|do|did) (?:you|we|i) (?:see|hear)"
@@ -26,7 +27,10 @@ _EXISTENCE = re.compile(
     rf"|{_AUXILIARY} (.+?)(?: ever)? (?:appear|visible|shown|seen|present|show up)(?: anywhere)?"
     r"|(?:is|was) ((?:an?|anyone|anybody|someone|somebody) .+ing\b.*)"
 )
-_SAYING = r"(?:says?|said|saying|mention\w*|(?:talk|speak|spoke)\w* (?:about|of)|discuss\w*|spoken)"
+_SAYING = (
+    r"(?:says?|said|saying|mention\w*|(?:talk|speak|spoke)\w* (?:about|of)|discuss\w*|spoken"
+    r"|(?:us(?:e[sd]?|ing)|hear[sd]?|utter\w*|shout\w*) the (?:words?|phrase))"
+)
 _SPEECH = re.compile(rf"(.*?)\b{_SAYING}\b(.*)")
 _WRITING = re.compile(r"\b(?:sign|text|label|screen|caption|title|shirt|banner|board|slide|poster|clock)s?\b")
 _ASKING = re.compile(
@@ -66,7 +70,13 @@ class Asked:
 
     @property
     def is_about_sound(self) -> bool:
-        return bool(re.search(r"\b(?:hear|sounds?|noise|audible|music)\b", self._core))
+        is_heard = re.search(r"\b(?:hear|sounds?|noise|audible|music)\b", self._core)
+        return bool(is_heard) and not self.is_about_sight
+
+    @property
+    def is_about_sight(self) -> bool:
+        """Whether it says so, in which case neither a sound nor a mention will do."""
+        return bool(re.search(r"\b(?:see|seen|appears?|visible|shown|shows? up|on screen)\b", self._core))
 
     @property
     def asks_when(self) -> bool:
@@ -87,8 +97,9 @@ class Asked:
         is_passive = re.search(
             r"\b(?:mentioned|spoken|discussed)$|^(?:is|are|was|were|when) .* said$", found[0]
         )
-        topic = " ".join(quotes(self._core)) or _ASKING.sub("", found[1] if is_passive else found[2])
-        return " ".join(topic.split()) if telling(topic) or quotes(self._core) else ""
+        quoted = " ".join(quotes(self.text.lower()))
+        topic = quoted or _ASKING.sub("", found[1] if is_passive else found[2])
+        return " ".join(topic.split()) if telling(topic) or quoted else ""
 
     @property
     def is_verbatim(self) -> bool:
@@ -100,6 +111,12 @@ class Asked:
         """What to search for. It is empty for a question such as "What is happening?"."""
         subject = self.spoken or self.sought or " ".join(_ASKING.sub("", self._core).split())
         return subject if self.spoken or telling(subject) else ""
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether a text has every telling word of the subject, in the singular or the plural."""
+        has = {form for word, *_ in words(text) for form in (word, plural(word))}
+        wanted = telling(self.subject)
+        return bool(wanted) and all(word in has or plural(word) in has for word, *_ in wanted)
 
     @cached_property
     def _core(self) -> str:

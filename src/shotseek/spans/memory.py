@@ -50,7 +50,9 @@ class SpanMemory:
     def vectors(self, clips: Sequence[Span]) -> Floats:
         """(clips, dimensions). Those that are not remembered are computed, and remembered."""
         keys = [f"{clip.start_ms} {clip.end_ms}" for clip in clips]
-        return np.stack(self._cache.fetch(self._shelf, keys, self._compute, _BATCH))
+        return np.stack(
+            self._cache.fetch(self._shelf, keys, self._compute, _BATCH, lambda _: [self._footage])
+        )
 
     def _compute(self, keys: Sequence[str]) -> Floats:
         """The model sees the middle frames of equal parts of each clip."""
