@@ -1,15 +1,20 @@
 """Read users' text files, and write files whole or not at all."""
 
 import gzip
+import json
 import os
 import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from shotseek.errors import FormatError
+
+to_json = json.JSONEncoder(default=lambda part: vars(part) if is_dataclass(part) else str(part)).encode
+"""Records as objects, and paths as text."""
 
 PathLike = str | os.PathLike[str]
 

@@ -1,12 +1,12 @@
 """Results go to standard output; progress and notes go to standard error."""
 
-import dataclasses
-import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from shotseek.files import to_json
 
 SOME_FAILED = 3  # the exit status when the work is done but for the files named
 
@@ -14,12 +14,7 @@ _LOG_SECONDS = 30  # between progress lines where there is no terminal, as in a 
 
 
 def print_json(record: Any) -> None:
-    fields = (
-        dataclasses.asdict(record)
-        if dataclasses.is_dataclass(record) and not isinstance(record, type)
-        else record
-    )
-    print(json.dumps(fields, default=str))
+    print(to_json(record))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

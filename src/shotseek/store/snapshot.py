@@ -50,8 +50,10 @@ class Snapshot(Contents):
         return [video for video in videos if video.status != "failed" and video.id not in self.finished[name]]
 
     def thumbnail(self, video: Video, shot: int) -> Path | None:
-        file = self.folder / "thumbnails" / str(video.thumbnails) / f"{shot + 1}.jpg"
-        return file if video.thumbnails and file.exists() else None
+        if not video.thumbnails:
+            return None
+        file = self.folder.joinpath("thumbnails", video.thumbnails, f"{shot + 1}.jpg")
+        return file if file.exists() else None
 
 
 def read_snapshot(folder: Path, previous: Snapshot | None = None) -> Snapshot:

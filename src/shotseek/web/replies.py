@@ -1,7 +1,5 @@
 """Records as JSON, and files in and out. No name that a user chose is ever part of a header or a path."""
 
-import dataclasses
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
@@ -12,13 +10,14 @@ from starlette.responses import FileResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from shotseek.errors import ShotseekError, UsageError
+from shotseek.files import to_json
 
 Content = TypeVar("Content")
 
 
 def as_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """In ASCII, as the command line prints it, since a file's name need not be UTF-8."""
-    text = json.dumps(value, default=lambda part: vars(part) if dataclasses.is_dataclass(part) else str(part))
+    text = to_json(value)
     return Response(text, status, headers, "application/json")
 
 
