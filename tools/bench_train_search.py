@@ -102,7 +102,7 @@ def text(folder: Path, library: Path) -> None:
 
 
 def encoder(folder: Path, library: Path) -> None:
-    spec = train("encoder", folder / "encoder", probe=str(folder / "atp"))
+    spec = train("encoder", folder / "encoder", probe=str(folder / "atp"), epochs=1)
     tuned = search(folder / "encoder.txt", indexed(folder / "tuned", encoders=[spec]))
     table({"Original": search(folder / "original.txt", library), "Both towers tuned": tuned})
 
