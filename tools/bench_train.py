@@ -26,7 +26,7 @@ from shotseek.runs.questions import read_questions
 
 DATA = SHARED / "data"
 TRAINING_VIDEOS, TEST_VIDEOS = 16, 8  # of twelve clips each
-CHAINED_VIDEOS, LOCALIZED_VIDEOS = 6, 2  # of those, for the costly frame-by-frame work
+CHAINED_VIDEOS, LOCALIZED_VIDEOS = 4, 2  # of those, for the costly frame-by-frame work
 
 
 def make(result: Path, *words: object) -> None:
@@ -64,10 +64,10 @@ def captions(folder: Path, only: Sequence[str]) -> None:
     split, references = json.loads((DATA / "search/split.json").read_text()), DATA / "captions.json"
     training, test = ([DATA / f"clips/{clip}.mp4" for clip in split[side]] for side in ("train", "test"))
     further = "--model", f"hf:{folder / 'cross_entropy'}", "--epochs", 1, "--set", "keep=last"
-    augmented = "--set", "augment=paraphrase,back_translation", "--set", "augmented=2"
+    augmented = "--set", "augment=paraphrase,back_translation", "--set", "augmented=1", "--set", "captions=10"
     recipes = {
         "default": None,
-        "cross_entropy": ("--set", "patience=0"),
+        "cross_entropy": ("--set", "patience=0", "--set", "check_steps=15"),
         "scst": (*further, "--set", "objective=scst"),
         "dmo": (*further, "--set", "objective=dmo", *augmented),
     }
@@ -77,8 +77,10 @@ def captions(folder: Path, only: Sequence[str]) -> None:
     for name in only or recipes:
         model = []
         if options := recipes[name]:
-            common = "--labels", references, "--set", "check_steps=15"
-            model = ["--captioner", train(folder / name, "captioner", *training, *common, *options)]
+            model = [
+                "--captioner",
+                train(folder / name, "captioner", *training, "--labels", references, *options),
+            ]
         make(written := folder / f"{name}.jsonl", "caption", *test, *model, "-o", written)
         scores[name] = own = score_captions(read_captions(written), truth).videos
         row(name, mean(own), against(own, scores.get("default")), against(own, scores.get("cross_entropy")))
@@ -108,7 +110,8 @@ def questions(folder: Path, only: Sequence[str]) -> None:
             words = ["localizer", *videos[:CHAINED_VIDEOS], "--labels", side / "questions.csv"]
             words += ["--model", trained("moments"), "--epochs", 1, "--set", "objective=reverse_chain"]
             words += ["--set", f"answerer={trained('answerer')}"]
-        return train(folder / name, *words, "-l", side / "lib")
+        keep = "best" if name == "answerer" else "last"
+        return train(folder / name, *words, "-l", side / "lib", "--set", f"keep={keep}")
 
     results = {}
     row("Models", "Questions", "Accuracy", "Against the first", "Frames in the moment", "Against the first")

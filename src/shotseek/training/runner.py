@@ -97,7 +97,7 @@ def _stamp(name: str, job: Job, options: Options) -> str:
         with suppress(MediaError):  # it is reported when its frames are wanted
             contents[video] = fingerprint(path)
     labels = job.labels and digest(read_text(job.labels))
-    chosen = options.model_dump(mode="json", exclude={"micro_batch", "model", "keep"})
+    chosen = options.model_dump(mode="json", exclude={"micro_batch", "model"})
     chosen |= job.settings.model_dump(mode="json", exclude=_MACHINE, exclude_defaults=True)
     return digest(json.dumps([name, job.base.revision, chosen, labels, contents], sort_keys=True))
 
