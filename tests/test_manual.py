@@ -62,7 +62,7 @@ def test_the_examples_run_with_the_default_models(tmp_path, monkeypatch, capsys)
     names = "Movies/beach", "Movies/2026/park", "clip", "film", "clips/a", "clips/b"
     for seed, name in enumerate(names):
         clip(tmp_path / f"{name}.mp4", seed=3 * seed, lengths=(25,) * (3 if "Movies" in name else 1))
-    write_video("Movies/interview.mp4", edit(100, seed=20), rate=1)
+    write_video(tmp_path / "Movies/interview.mp4", edit(100, seed=20), rate=1)
     Image.fromarray(scene(4)).save("still.jpg")
     Path("topics.txt").write_text("1 a dog\n")
     Path("references.json").write_text(json.dumps({"a": ["a dog runs"], "b": ["a cat sits"]}))

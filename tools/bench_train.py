@@ -97,6 +97,9 @@ def questions(folder: Path, only: Sequence[str]) -> None:
         videos = [side / f"videos/train1-{number}.mp4" for number in range(TRAINING_VIDEOS)]
         if name == "answerer":
             words = ["answerer", *videos, "--labels", side / "questions.csv", "--set", "frames=2"]
+        elif name == "second_epoch":
+            words = ["answerer", *videos, "--labels", side / "questions.csv", "--set", "frames=2"]
+            words += ["--model", trained("answerer")]
         elif name == "moments":
             words = [
                 "localizer",
@@ -115,10 +118,10 @@ def questions(folder: Path, only: Sequence[str]) -> None:
 
     results = {}
     row("Models", "Questions", "Accuracy", "Against the first", "Frames in the moment", "Against the first")
-    for names in ["untuned", "answerer"], ["zero_shot", "moments", "reverse_chain"]:
+    for names in ["untuned", "answerer", "second_epoch"], ["zero_shot", "moments", "reverse_chain"]:
         is_localizer = "moments" in names
         for name in (name for name in names if name in (only or names)):
-            words = [] if name == "untuned" else ["--answerer", trained("answerer")]
+            words = [] if name == "untuned" else ["--answerer", trained("answerer" if is_localizer else name)]
             if is_localizer:
                 default = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
                 words += [
