@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -14,6 +14,8 @@ from shotseek.records import Method, Pooling, Sampling
 
 FurtherPass = Literal["objects", "speech", "sounds", "captions"]
 FURTHER_PASSES = get_args(FurtherPass)
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _PRESETS = Path(__file__).with_name("presets")
 
@@ -97,15 +99,20 @@ def gather(preset: str | None, config: PathLike | None, options: Mapping[str, An
 
 
 def validated(values: Mapping[str, Any], where: str = "") -> Settings:
+    return checked(Settings, values, "There is no setting {name!r}. The settings are {known}.", where)
+
+
+def checked(kind: type[Model], values: Mapping[str, Any], unknown: str, where: str = "") -> Model:
+    """A user's values as a `kind`. `unknown` is the message for a {name} that is not among the {known}."""
     try:
-        return Settings(**values)
+        return kind(**values)
     except ValidationError as error:
         first = error.errors()[0]
         name = first["loc"][0]
         if first["type"] == "extra_forbidden":
-            known = ", ".join(Settings.model_fields)
-            raise UsageError(f"{where}There is no setting {name!r}. The settings are {known}.") from None
-        raise UsageError(f"{where}{name} cannot be {first['input']!r}. {first['msg']}.") from None
+            raise UsageError(where + unknown.format(name=name, known=", ".join(kind.model_fields))) from None
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UsageError(f"{where}{name} cannot be {first['input']!r}. {cause}.") from None
 
 
 def _read(path: PathLike) -> dict[str, Any]:

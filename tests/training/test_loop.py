@@ -111,8 +111,12 @@ def test_a_finished_training_is_neither_repeated_nor_written_over(data, tmp_path
         with pytest.raises(UsageError, match="holds a training with other data or options"):
             train("atp", **data | other, output=tmp_path / "out")
     for taken in data["paths"], data["labels"]:
-        with pytest.raises(UsageError, match="is not an empty folder"):
+        with pytest.raises(
+            UsageError, match=r"is not an empty folder\. Name another folder for the output\."
+        ):
             train("atp", **data, output=taken)
+    with pytest.raises(UsageError, match="is the model to start from"):
+        train("atp", **data, model=report.spec, output=tmp_path / "out")
     assert len(list(data["paths"].iterdir())) == 20
 
 

@@ -144,6 +144,8 @@ def test_models_that_cannot_serve_are_refused(plain, tmp_path):
     blind = tiny_encoder(tmp_path / "dino", "dinov2")
     with pytest.raises(UsageError, match="cannot be tuned"):
         train("encoder", **plain, model=blind, output=tmp_path / "out")
+    with pytest.raises(ModelError, match="Cannot load hf:"):
+        train("encoder", **plain, model=f"hf:{tmp_path}", output=tmp_path / "out")
     with pytest.raises(UsageError, match="reads no text"):
         train("atp", **plain, model=blind, output=tmp_path / "out")
     with pytest.raises(ModelError, match="not a folder that `shotseek train atp` has written"):

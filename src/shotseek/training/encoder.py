@@ -26,6 +26,7 @@ from shotseek.training.atp import AtpOptions, first_weights
 from shotseek.training.encoder_towers import BATCH, Inputs, Tower
 from shotseek.training.pairs import MEASURE, Pairs, contrastive_loss, reciprocal_rank
 from shotseek.training.recipe import Job, Recipe
+from shotseek.training.student import family_of
 from shotseek.training.weights import TuningOptions, merge, save_weights, unfreeze
 
 _HEADS = {
@@ -56,7 +57,7 @@ class EncoderRecipe(Recipe[Example]):
 
     def __init__(self, job: Job, options: EncoderOptions) -> None:
         self._job, self._options = job, options
-        family = job.base.backend == "hf" and fetch(transformers.AutoConfig, job.base).model_type
+        family = job.base.backend == "hf" and family_of(job)
         if family not in _HEADS:
             raise UsageError(f"{job.base.spec} cannot be tuned. Name an hf: CLIP, MetaCLIP or SigLIP model.")
         if probe := Probe.load(options.probe) if options.probe else None:

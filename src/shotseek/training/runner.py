@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
+from shotseek.config import checked
 from shotseek.errors import MediaError, UsageError
 from shotseek.files import read_text, write_text
 from shotseek.media.listing import fingerprint
@@ -37,22 +37,14 @@ def choose_options(name: str, preset: str | None, named: Mapping[str, Any]) -> O
     presets = {"default": {}} | presets
     if preset is not None and preset not in presets:
         raise UsageError(f"The recipe {name} has no preset {preset!r}. Choose from {', '.join(presets)}.")
-    kind = recipe_type(name).options_type
-    try:
-        return kind(**presets[preset or "default"] | named)
-    except ValidationError as error:
-        first = error.errors()[0]
-        option = first["loc"][0]
-        if first["type"] == "extra_forbidden":
-            known = ", ".join(kind.model_fields)
-            raise UsageError(f"The recipe {name} has no option {option!r}. It has {known}.") from None
-        raise UsageError(
-            f"{option} cannot be {first['input']!r}. {first['msg'].removeprefix('Value error, ')}."
-        ) from None
+    unknown = f"The recipe {name} has no option {{name!r}}. It has {{known}}."
+    return checked(recipe_type(name).options_type, presets[preset or "default"] | named, unknown)
 
 
 def run_training(name: str, job: Job, options: Options, folder: Path) -> TrainingReport:
     """Train into `folder`, or carry on with the same training there. One that is finished is not repeated."""
+    if folder == job.base.folder:
+        raise UsageError(f"{folder} is the model to start from. Name another folder for the output.")
     stamp, work = _stamp(name, job, options), folder / _UNFINISHED
     if report := _finished(folder, stamp):
         return report
@@ -115,9 +107,10 @@ def _claimed(folder: Path, stamp: str) -> Iterator[None]:
     work = folder / _UNFINISHED
     mark = work / stamp
     if folder.exists() and not mark.exists() and (folder.is_file() or any(folder.iterdir())):
-        is_training = work.is_dir() or (folder / _REPORT).exists()
-        problem = "holds a training with other data or options" if is_training else "is not an empty folder"
-        raise UsageError(f"{folder} {problem}. Name another folder for the output, or delete this one.")
+        advice = "Name another folder for the output"
+        if work.is_dir() or (folder / _REPORT).exists():
+            raise UsageError(f"{folder} holds a training with other data or options. {advice}, or delete it.")
+        raise UsageError(f"{folder} is not an empty folder. {advice}.")
     work.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(work / "lock").acquire(timeout=0)
