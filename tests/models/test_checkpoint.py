@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 import shotseek
 from shotseek.config import Settings, gather
 from shotseek.errors import ModelError, UsageError
-from shotseek.models.checkpoint import Checkpoint, full_spec, resolve
+from shotseek.models.checkpoint import Checkpoint, cache_folder, full_spec, resolve
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
 from shotseek.models.openclip import view_of
@@ -86,3 +86,8 @@ def test_a_folder_whose_weights_changed_is_not_the_pinned_model(spec):
     tiny_encoder(first.folder, seed=1)
     with pytest.raises(ModelError, match="its files have changed"):
         resolve(spec, first.revision)
+
+
+def test_the_cache_may_be_named_from_the_home_folder(monkeypatch):
+    monkeypatch.setenv("SHOTSEEK_CACHE", "~/kept")
+    assert cache_folder() == Path.home() / "kept"

@@ -129,4 +129,4 @@ def digest(text: str) -> str:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SHOTSEEK_CACHE") or platformdirs.user_cache_dir("shotseek"))
+    return user_path(os.environ.get("SHOTSEEK_CACHE") or platformdirs.user_cache_dir("shotseek"))
