@@ -83,3 +83,11 @@ def test_a_long_job_spreads_over_devices_and_compiles_with_the_same_results(tiny
         np.testing.assert_allclose(network(pixels[:count])[0], expected[:count], atol=1e-5)
         assert batches == sizes
     assert compiled
+
+
+def test_a_torch_without_cuda_has_no_room_for_decoders(monkeypatch):
+    def refuse(gpu):
+        raise AssertionError("Torch not compiled with CUDA enabled")
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", refuse)
+    assert torch_runtime.room_for_decoders("cuda:0") == []

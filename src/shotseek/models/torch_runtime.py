@@ -35,7 +35,8 @@ def room_for_decoders(device: str) -> list[int]:
     """A GPU's number for each video decoder that it has memory for, with the GPUs taking turns."""
     turns: list[tuple[int, int]] = []
     for gpu in (torch.device(name).index for name in gpus_of(device)):
-        with suppress(RuntimeError):  # it is full, or another program has it to itself
+        # It is full, or another program has it to itself. A torch that was built without CUDA asserts.
+        with suppress(RuntimeError, AssertionError):
             free, _ = torch.cuda.mem_get_info(gpu)
             turns += [(turn, gpu) for turn in range(free // _BYTES_PER_DECODER)]
     return [gpu for _, gpu in sorted(turns)]
