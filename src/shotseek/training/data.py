@@ -27,11 +27,19 @@ def read_captions(job: Job) -> dict[str, list[str]]:
 
 def match_labels(job: Job, labels: Mapping[str, Sequence[Label]]) -> dict[str, list[Label]]:
     """Keep the labels of the job's videos, by id. A label may give its video's id or its file name."""
-    matched: dict[str, list[Label]] = {}
+    names: dict[str, list[str]] = {}
     for name, items in labels.items():
-        spellings = name, "".join(name.split()), stem_id(Path(name))
-        if items and (video := next((each for each in spellings if each in job.videos), None)):
-            matched.setdefault(video, []).extend(items)
+        path = Path(name)
+        # The end of "take.2" is no file's suffix.
+        stem = stem_id(path) if path.suffix[1:2].isalpha() or path.suffix == ".3gp" else path.name
+        if items and (
+            video := next((each for each in ("".join(name.split()), stem) if each in job.videos), None)
+        ):
+            names.setdefault(video, []).append(name)
+    matched = {
+        video: [item for name in _own(found, job.videos[video]) for item in labels[name]]
+        for video, found in names.items()
+    }
     if not matched:
         raise UsageError(
             f"{job.labels} labels none of the videos. It names {name_some(labels, limit=3)}, and the videos "
@@ -40,6 +48,17 @@ def match_labels(job: Job, labels: Mapping[str, Sequence[Label]]) -> dict[str, l
     if unlabelled := [video for video in job.videos if video not in matched]:
         _log.info("Left out, as %s has no label for them: %s.", job.labels, name_some(unlabelled))
     return dict(sorted(matched.items()))
+
+
+def _own(names: Sequence[str], file: Path) -> Sequence[str]:
+    """Of names such as train/1.mp4 and test/1.mp4, those that mean this file."""
+    if len({Path(name).parent for name in names}) == 1:
+        return names
+    if own := [
+        name for name in names if Path(name).parent == Path() or file.parent.match(str(Path(name).parent))
+    ]:
+        return own
+    raise UsageError(f"The labels of {name_some(names, limit=3)} could each be for {file}. Use --manifest.")
 
 
 def split_videos(videos: Collection[str], share: float) -> tuple[list[str], list[str]]:
