@@ -4,6 +4,7 @@ Everything happens outside the checkout, so a file or a dependency that the pack
 """
 
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -80,6 +81,7 @@ def use(shotseek: Path, folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
+        os.environ["SHOTSEEK_CACHE"] = str(work / "cache")
         venv.create(work / "environment", with_pip=True)
         programs = work / "environment" / ("Scripts" if sys.platform == "win32" else "bin")
         for name, package in packages(work).items():
