@@ -90,6 +90,7 @@ def test_the_examples_run_with_the_default_models_which_then_need_no_network(tmp
     assert "shotpark_2" in capsys.readouterr().out
     assert Path("film.vtt").read_text().startswith("WEBVTT")
 
+    app(["ask", "Is there a dog?", "--video", "beach"], standalone_mode=False)  # which runs the detector
     # The models are cached now, so no process may reach for the network again.
     (tmp_path / "sitecustomize.py").write_text(WATCH)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
