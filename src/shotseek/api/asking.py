@@ -27,7 +27,7 @@ from shotseek.qa.answers import (
     check_choice,
 )
 from shotseek.records import Progress
-from shotseek.store.catalogue import CATALOGUE, Video
+from shotseek.store.catalogue import Video
 from shotseek.store.inventory import find_videos
 
 if TYPE_CHECKING:
@@ -237,7 +237,7 @@ class Asking(Opened):
         return video
 
     def _videos(self) -> dict[str, Video]:
-        return self._searcher.snapshot().videos if (self.folder / CATALOGUE).is_file() else {}
+        return snapshot.videos if (snapshot := self._searcher.snapshot_if_any()) else {}
 
     def _loose_file(self, path: Path, progress: Progress) -> "LooseFile":
         from shotseek.api.loose_file import LooseFile

@@ -11,7 +11,6 @@ from shotseek.config import Settings, gather, validated
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import cache_folder
 from shotseek.store.cache import Cache, open_cache
-from shotseek.store.catalogue import CATALOGUE
 
 
 class Opened:
@@ -29,7 +28,7 @@ class Opened:
 
     def _settings(self) -> Settings:
         """What was named, over what the library remembers. There need be no library yet."""
-        remembered = self._searcher.snapshot().settings if (self.folder / CATALOGUE).is_file() else {}
+        remembered = snapshot.settings if (snapshot := self._searcher.snapshot_if_any()) else {}
         return validated({**remembered, **self._named})
 
     def _cache(self) -> Cache:

@@ -14,7 +14,7 @@ from shotseek.models.encoder import Encoder
 from shotseek.models.video import VideoModel
 from shotseek.records import Floats
 from shotseek.spans.fusor import Fusor
-from shotseek.store.catalogue import CATALOGUE, Video
+from shotseek.store.catalogue import Video
 from shotseek.store.inventory import find_videos
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Spanning(Opened):
         from shotseek.spans.footage import footage_of, open_footage
 
         model, fusor = self._span_model
-        snapshot = self._searcher.snapshot() if (self.folder / CATALOGUE).is_file() else None
+        snapshot = self._searcher.snapshot_if_any()
         found = _find(snapshot.videos if snapshot else {}, video)
         if model is None:
             passes = snapshot.passes.values() if snapshot else ()

@@ -43,6 +43,10 @@ class Searcher:
                 self._open.cache_clear()
             return latest
 
+    def snapshot_if_any(self) -> Snapshot | None:
+        """For work that needs no library."""
+        return self.snapshot() if (self._folder / CATALOGUE).is_file() else None
+
     def prepare(
         self,
         by: Unit,
@@ -101,9 +105,9 @@ class Searcher:
 
     def _judge(self) -> Encoder:
         """The library's first encoder that reads text, or without a library the first that is named."""
-        if not (self._folder / CATALOGUE).is_file():
+        if (snapshot := self.snapshot_if_any()) is None:
             return self.models.encoder(full_spec(validated(self._named).encoders[0]), None)
-        for info in self.snapshot().passes.values():
+        for info in snapshot.passes.values():
             if info.kind == "vectors" and Card.from_json(info.card).reads_text:
                 return self.models.encoder(info.spec, info.revision)
         raise UsageError("Expansions are filtered by an encoder that reads text, and the library has none.")

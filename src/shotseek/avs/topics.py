@@ -18,7 +18,7 @@ from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
 from shotseek.fusion.topic_scores import TopicScores
 from shotseek.fusion.weights import Weights
-from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve
+from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve, trained_spec
 from shotseek.query_expansion.expander import Expander, content_key
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
@@ -129,7 +129,7 @@ def _source_key(search: Search, name: str) -> str:
 
 def _trained(search: Search) -> dict[str, str]:
     """The revisions of the trained models that this search was given."""
-    probe = search.settings.probe and f"hf:{search.settings.probe.removeprefix('hf:')}"
+    probe = search.settings.probe and trained_spec(search.settings.probe)
     specs = {"probe": probe, "query_encoder": search.settings.query_encoder}
     return {name: resolve(full_spec(spec)).revision for name, spec in specs.items() if spec}
 

@@ -11,7 +11,7 @@ from shotseek.files import user_path
 from shotseek.indexing.cutting import is_master
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
 from shotseek.indexing.text_index import describe_text
-from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name
+from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name, trained_spec
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
 from shotseek.models.text_embedder import TextEmbedder
@@ -33,7 +33,7 @@ def settle(remembered: Mapping[str, Any], named: Mapping[str, Any]) -> Settings:
     if "captioners" in named:
         values["captioners"] = list(map(full_spec, named["captioners"]))
     if named.get("caption_probe"):
-        values["caption_probe"] = full_spec("hf:" + named["caption_probe"].removeprefix("hf:"))
+        values["caption_probe"] = trained_spec(named["caption_probe"])
     if "frame_seconds" in named and "frame_every" not in named:
         values["frame_every"] = 0
     if is_master(named.get("shots", "detect")):

@@ -49,6 +49,11 @@ def full_spec(spec: str) -> str:
     return f"{backend}:{folder.resolve()}" if is_local else spec
 
 
+def trained_spec(name: str) -> str:
+    """The full spec of a trained model's folder, which may be named with or without `hf:`."""
+    return full_spec(f"hf:{name.removeprefix('hf:')}")
+
+
 def short_name(spec: str) -> str:
     """The name by which hits and weights files know a model."""
     checkpoint = Checkpoint(spec, "")

@@ -17,7 +17,7 @@ from shotseek.config import checked
 from shotseek.errors import MediaError, UsageError
 from shotseek.files import read_text, write_text
 from shotseek.media.listing import fingerprint
-from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve
+from shotseek.models.checkpoint import Checkpoint, digest, resolve, trained_spec
 from shotseek.training.loop import History, Loop, seed_torch
 from shotseek.training.plot import plot_training
 from shotseek.training.recipe import Job, Options, Recipe
@@ -92,10 +92,8 @@ def _stamp(name: str, job: Job, options: Options) -> str:
     chosen = options.model_dump(mode="json", exclude={"micro_batch", "model"})
     chosen |= job.settings.model_dump(mode="json", exclude=_MACHINE, exclude_defaults=True)
     for helper in {"probe", "answerer", "localizer", "language_model"} & {*chosen}:
-        spec = f"hf:{chosen[helper].removeprefix('hf:')}"
-        if (
-            chosen[helper] and Checkpoint(spec := full_spec(spec), "").folder
-        ):  # it may be trained anew in place
+        # A model in a folder may be trained anew in place.
+        if chosen[helper] and Checkpoint(spec := trained_spec(chosen[helper]), "").folder:
             chosen[helper] = resolve(spec).revision
     return digest(json.dumps([name, job.base.revision, chosen, labels, contents], sort_keys=True))
 
