@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,14 +12,19 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from PIL import Image
 from typer.main import get_command
 
+from shotseek import Library, config
+from shotseek.avs import shortlisting
 from shotseek.cli import app
 from shotseek.models.checkpoint import cache_folder
+from tests import captioners
 from tests.helpers import clip, shotseek
+from tests.training.planted import planted_video
+from tests.video_models import tiny_video_model
 from tests.videos import scene
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-NEEDS_MORE = re.compile(r"openai:|panns:|xclip|serve|--expand text|--videos|--questions|--queries|eval ")
+NEEDS_MORE = re.compile(r"openai:|panns:|serve|--expand text|--videos|--questions|--queries|eval |--ray")
 WATCH = """
 import sys
 
@@ -45,6 +52,14 @@ def commands(line):
 def shown_in_code(page):
     prose = re.sub(r"```.*?```|^    [^\n]*", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
     return [(python, line) for python, line in examples(page) if python or line not in prose]
+
+
+def run_examples(name, variables):
+    for python, line in shown_in_code(ROOT / f"{name}.md"):
+        if not NEEDS_MORE.search(python + line):
+            exec(python, variables)
+            for words in commands(line) if line else ():
+                assert not app(words, standalone_mode=False), line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -82,11 +97,7 @@ def test_the_examples_run_with_the_default_models_which_then_need_no_network(tmp
     variables = {}
     for name in "README", "docs/search", "docs/queries", "docs/captions", "docs/media", "docs/ask":
         Path("run.txt").unlink(missing_ok=True)
-        for python, line in shown_in_code(ROOT / f"{name}.md"):
-            if not NEEDS_MORE.search(python + line):
-                exec(python, variables)
-                for words in commands(line) if line else ():
-                    assert not app(words, standalone_mode=False), line
+        run_examples(name, variables)
     assert "shotpark_2" in capsys.readouterr().out
     assert Path("film.vtt").read_text().startswith("WEBVTT")
 
@@ -102,3 +113,37 @@ def test_the_examples_run_with_the_default_models_which_then_need_no_network(tmp
     ):
         shotseek(*words)
     assert set(Path("attempts.txt").read_text().splitlines()) == {"watching"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_examples_that_train_run_with_tiny_models(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(captioners, "_WORDS", [*captioners._WORDS, "Yes", "No", "Dog", "Man"])
+    monkeypatch.setattr(shortlisting, "LEAST_FRAMES", 16)
+    writer = captioners.tiny_writer(tmp_path / "writer", "smolvlm")
+    watcher = tiny_video_model(tmp_path / "microsoft/xclip-base-patch32")  # a folder stands for its hub name
+    stand_ins = {"encoders": [tiny], "captioners": [writer], "answerer": writer, "precision": "float32"}
+    validated = config.validated
+    monkeypatch.setattr(config, "validated", lambda values, *rest: validated(stand_ins | values, *rest))
+
+    things = {f"v{number}": ["dog", "man"][number % 2] for number in range(12)}
+    for seed, (video, thing) in enumerate(things.items()):
+        planted_video(tmp_path / f"clips/{video}.mp4", [thing, "nothing"], seed)
+    for folder in "videos", "new", "footage":
+        shutil.copytree("clips", folder)
+    for name in "interview", "match":
+        planted_video(tmp_path / f"{name}.mp4", ["dog", "man"] * 28, 9)
+    Path("captions.json").write_text(json.dumps({video: [f"a {thing}"] for video, thing in things.items()}))
+    rows = [f"{video},Is there a dog?,{'yes' if thing == 'dog' else 'no'}" for video, thing in things.items()]
+    Path("questions.csv").write_text("\n".join(["video,question,answer", *rows]))
+    moments = [{"vid": video, "query": thing, "start": 0, "end": 2} for video, thing in things.items()]
+    Path("moments.jsonl").write_text("\n".join(map(json.dumps, moments)))
+    for folder in ".shotseek", "footage.shotseek":
+        Library(folder).index(["clips", "interview.mp4"])
+
+    variables = {"shotseek": import_module("shotseek")}
+    for name in "training", "training-search", "spans", "scale", "sound":
+        run_examples(f"docs/{name}", variables)
+    assert variables["report"].spec == f"hf:{tmp_path / 'longer'}"
+    assert json.loads(Path("fusor/training.json").read_text())["base"] == watcher
+    assert 0.9 < variables["first"] @ variables["second"] < 1
