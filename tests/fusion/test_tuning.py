@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shotseek.errors import ShotseekWarning, UsageError
-from shotseek.fusion import shortlist
+from shotseek.fusion import contenders
 from shotseek.fusion.combine import bounds, min_max, weighted_sum
 from shotseek.fusion.plot import plot_selection
 from shotseek.fusion.topic_scores import IdList, TopicScores
@@ -35,7 +35,7 @@ seeds = st.integers(0, 2**32)
 
 def shallow(depth):
     """Make a few hundred rows exercise the bounds that real depths need millions for."""
-    return patch.multiple(shortlist, DEPTH=depth, _HEAD=3 * depth)
+    return patch.multiple(contenders, DEPTH=depth, _HEAD=3 * depth)
 
 
 def make_topic(topic, shapes, rows, generator):
@@ -62,6 +62,8 @@ def make_problem(shapes, rows, seed, topics=3):
 
 
 def plain_ranking(topic, weights, depth):
+    if topic.sources.keys().isdisjoint(weights):  # a run has no hits for such a topic
+        return np.array([contenders.NO_HIT])
     limits = {name: bounds(scores) for name, scores in topic.sources.items()}
     names = [name for name in weights if name in limits and limits[name][0] < limits[name][1]]
     total = np.zeros(max(map(len, topic.sources.values()), default=0))
@@ -112,13 +114,13 @@ def assert_tunes_plainly(topics, qrels, depth):
 
 @settings(max_examples=300)
 @given(shapes, st.sampled_from([3, 15, 200, 2000]), seeds)
-def test_a_shortlist_ranks_as_all_rows_do(shapes, rows, seed):
+def test_the_contenders_rank_as_all_rows_do(shapes, rows, seed):
     generator = np.random.default_rng(seed)
     topic, _ = make_topic("1", shapes, rows, generator)
     grid = np.linspace(0.05, 2, 8, dtype=np.float32)
     names, chosen = [f"s{number}" for number in range(len(shapes))], {}
     with shallow(10):
-        short = shortlist.Shortlist(topic, 0.05)
+        short = contenders.Contenders(topic, 0.05)
         while names:
             for name, rankings in zip(names, short.rank_additions(chosen, names, grid), strict=True):
                 expected = [plain_ranking(topic, chosen | {name: weight}, 10) for weight in grid]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shotseek.errors import UsageError
-from shotseek.fusion.shortlist import MAX_WEIGHT, NO_HIT, Shortlist
+from shotseek.fusion.contenders import MAX_WEIGHT, NO_HIT, Contenders
 from shotseek.fusion.topic_scores import Ids, TopicScores
 from shotseek.records import Indices
 from shotseek.runs.metrics import UNPOOLED, Doubles, Pool
@@ -70,23 +70,23 @@ def tune(topics: Iterable[TopicScores], qrels: Qrels, *, step: float = 0.1) -> T
 
 
 class _JudgedTopic:
-    def __init__(self, shortlist: Shortlist, ids: Ids, pool: Pool) -> None:
-        self._shortlist, self._ids, self._pool = shortlist, ids, pool
-        self._kinds = np.full(shortlist.row_count + 1, UNPOOLED, np.uint16)  # the last is for NO_HIT
+    def __init__(self, contenders: Contenders, ids: Ids, pool: Pool) -> None:
+        self._contenders, self._ids, self._pool = contenders, ids, pool
+        self._kinds = np.full(contenders.row_count + 1, UNPOOLED, np.uint16)  # the last is for NO_HIT
         for shot, kind in pool.kinds.items():
             if (row := ids.row_of(shot)) is not None:
                 self._kinds[row] = kind
 
     def xinfap(self, weights: Mapping[str, float]) -> float:
-        return float(self._score(self._shortlist.rank(weights)[np.newaxis])[0])
+        return float(self._score(self._contenders.rank(weights)[np.newaxis])[0])
 
     def try_additions(self, chosen: Mapping[str, float], names: list[str], grid: list[float]) -> Doubles:
         """Return xinfAP with each source added at each weight, shaped (names, grid)."""
-        rankings = self._shortlist.rank_additions(chosen, names, np.array(grid, np.float32))
+        rankings = self._contenders.rank_additions(chosen, names, np.array(grid, np.float32))
         return np.array([self._score(ranking) for ranking in rankings])
 
     def hits(self, weights: Mapping[str, float]) -> list[str]:
-        return [self._ids.id_of(row) for row in self._shortlist.rank(weights).tolist() if row != NO_HIT]
+        return [self._ids.id_of(row) for row in self._contenders.rank(weights).tolist() if row != NO_HIT]
 
     def _score(self, rankings: Indices) -> Doubles:
         return self._pool.xinfap(self._kinds.take(rankings).astype(np.intp))
@@ -96,17 +96,17 @@ def _judged_topics(
     topics: Iterable[TopicScores], qrels: Qrels, least_weight: float
 ) -> tuple[dict[str, _JudgedTopic], list[str]]:
     """Return the judged topics by their ids in the qrels, and the names of all sources."""
-    shortlists: dict[str, tuple[Shortlist, Ids]] = {}
+    contenders: dict[str, tuple[Contenders, Ids]] = {}
     names: dict[str, None] = {}
     for topic in topics:
-        if topic.topic in shortlists:
+        if topic.topic in contenders:
             raise UsageError(f"Topic {topic.topic} is given twice. Give each topic once.")
-        shortlists[topic.topic] = Shortlist(topic, least_weight), topic.ids
+        contenders[topic.topic] = Contenders(topic, least_weight), topic.ids
         names |= dict.fromkeys(topic.sources)
-    matched = qrels.match(shortlists)
+    matched = qrels.match(contenders)
     if not names:
         raise UsageError("No source scored any topic, so there is nothing to tune.")
-    judged = {id: _JudgedTopic(*shortlists[topic], qrels.pools[id]) for topic, id in matched.items()}
+    judged = {id: _JudgedTopic(*contenders[topic], qrels.pools[id]) for topic, id in matched.items()}
     return judged, list(names)
 
 
