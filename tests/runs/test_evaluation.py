@@ -75,6 +75,12 @@ def test_no_common_topic_is_an_error(qrels_of):
         evaluate(run_of({"731": ["a"]}), qrels_of("1661 0 a 1"))
 
 
+def test_a_thousands_separator_in_a_topic_is_named(qrels_of):
+    with pytest.raises(UsageError, match=r"spreadsheet .* 1\.731"):
+        evaluate(run_of({"731": ["a"]}), qrels_of("1.731 0 a 1"))
+    assert evaluate(run_of({"1.731": ["a"]}), qrels_of("1.731 0 a 1")).overall["ap"] == 1
+
+
 def test_hits_from_another_years_collection_are_reported(qrels_of):
     def pool(topic, videos):
         return "".join(f"{topic} 0 shot{video}_1 1 {video % 2}\n" for video in videos)

@@ -15,6 +15,7 @@ from shotseek.runs.topics import match_topics
 _LAYOUTS = {4: "topic 0 shot judgment", 5: "topic 0 shot stratum judgment"}
 _MOST_KINDS = 500  # a measure's work grows with their square, and NIST uses under ten
 _SHOT_ID = re.compile(r"shot(.+)_\d+")
+_WITH_THOUSANDS = re.compile(r"\d{1,3}\.\d{3}")  # which could also be a topic's real id
 
 # Pools of this many shots a topic name most videos of their collection. Shallower qrels say nothing of it.
 _DEEP_POOL = 200
@@ -34,9 +35,12 @@ class Qrels:
         """Map the judged ones among `topics` to their ids here, and warn of judged topics left over."""
         matched = match_topics(topics, self.pools)
         if not matched:
+            advice = "Use the qrels made for these topics."
+            if dotted := next(filter(_WITH_THOUSANDS.fullmatch, (*topics, *self.pools)), None):
+                advice = f"A spreadsheet seems to have put the dot in {dotted}. Restore the ids."
             raise UsageError(
                 f"No topic is judged: the qrels have {name_some(self.pools, 3)}, but the topics to score are "
-                f"{name_some(topics, 3)}. Use the qrels made for these topics."
+                f"{name_some(topics, 3)}. {advice}"
             )
         if missing := sorted(self.pools.keys() - matched.values()):
             _warn(f"The mean leaves out judged topics that have no hits: {name_some(missing, 30)}.")
