@@ -146,6 +146,9 @@ def test_models_that_cannot_serve_are_refused(plain, tmp_path):
         train("encoder", **plain, model=blind, output=tmp_path / "out")
     with pytest.raises(ModelError, match="Cannot load hf:"):
         train("encoder", **plain, model=f"hf:{tmp_path}", output=tmp_path / "out")
+    for recipe in "atp", "encoder":
+        with pytest.raises(UsageError, match="micro_batch cannot be 1"):
+            train(recipe, **plain, micro_batch=1, output=tmp_path / "out")
     with pytest.raises(UsageError, match="reads no text"):
         train("atp", **plain, model=blind, output=tmp_path / "out")
     with pytest.raises(ModelError, match="not a folder that `shotseek train atp` has written"):

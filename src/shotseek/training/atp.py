@@ -9,17 +9,23 @@ from pydantic import Field
 
 from shotseek.config import Settings
 from shotseek.models.probe import HEAD_WIDTH, Probe, frame_logits
-from shotseek.training.pairs import MEASURE, Pairs, contrastive_loss, owners_of, reciprocal_rank
+from shotseek.training.pairs import (
+    MEASURE,
+    ContrastedAtOnce,
+    Pairs,
+    contrastive_loss,
+    owners_of,
+    reciprocal_rank,
+)
 from shotseek.training.recipe import Job, Options, Recipe
 
-_SPREAD = (
-    1.5  # of a video's logits at the start: enough to prefer a frame, and little enough to try the others
-)
+_SPREAD = 1.5  # of a video's first logits: enough to prefer a frame, and little enough to try the others
 
 
 class AtpOptions(Options):
     epochs: int = Field(30, ge=1)
     batch_size: int = Field(64, ge=2)
+    micro_batch: ContrastedAtOnce = 0
     patience: int = Field(10, ge=0)
     frames: int = Field(8, ge=2, le=256)
     layers: int = Field(1, ge=1)

@@ -24,7 +24,7 @@ from shotseek.models.probe import Probe
 from shotseek.models.tokens import tokenize
 from shotseek.training.atp import AtpOptions, first_weights
 from shotseek.training.encoder_towers import BATCH, Inputs, Tower
-from shotseek.training.pairs import MEASURE, Pairs, contrastive_loss, reciprocal_rank
+from shotseek.training.pairs import MEASURE, ContrastedAtOnce, Pairs, contrastive_loss, reciprocal_rank
 from shotseek.training.recipe import Job, Recipe
 from shotseek.training.student import family_of
 from shotseek.training.weights import TuningOptions, merge, save_weights, unfreeze
@@ -42,6 +42,7 @@ Example = tuple[int, str]
 class EncoderOptions(TuningOptions):
     epochs: int = Field(3, ge=1)
     batch_size: int = Field(64, ge=2)
+    micro_batch: ContrastedAtOnce = 0
     learning_rate: float = Field(2e-4, gt=0)
     validation: float = Field(0.15, gt=0, lt=1)
     towers: Literal["both", "text"] = "both"

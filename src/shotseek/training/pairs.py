@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import AfterValidator, Field
 
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.models.checkpoint import cache_folder
@@ -21,6 +22,15 @@ MEASURE = "MRR"
 
 _DISTRACTORS = 200  # training videos that are ranked beside those for validation, which may be few
 _TEXT_BATCH = 64
+
+
+def _contrasts(size: int) -> int:
+    if size == 1:
+        raise ValueError("One example alone has nothing to be contrasted with")
+    return size
+
+
+ContrastedAtOnce = Annotated[int, Field(ge=0), AfterValidator(_contrasts)]
 
 
 class Pairs:
@@ -40,9 +50,8 @@ class Pairs:
         self.captions = [captions[video] for video in self.videos]
         times, vectors = zip(*map(seen.__getitem__, self.videos), strict=True)
         self.times = np.stack(times)
-        self.frames: Floats = np.stack(
-            [each.mean(axis=1) for each in vectors]
-        )  # (videos, frames, dimensions)
+        self.frames: Floats = np.stack([each.mean(axis=1) for each in vectors])
+        """(videos, frames, dimensions)"""
 
     def text_vectors(self) -> list[Floats]:
         """Those of each video's captions. They are kept for the next training."""
