@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shotseek.api.captions import caption as caption
-    from shotseek.api.captions import evaluate_captions as evaluate_captions
     from shotseek.api.library import Library as Library
     from shotseek.api.runs import check_run as check_run
     from shotseek.api.runs import evaluate as evaluate
     from shotseek.api.runs import fuse as fuse
     from shotseek.api.runs import tune_runs as tune_runs
     from shotseek.api.scoring import evaluate_answers as evaluate_answers
+    from shotseek.api.scoring import evaluate_captions as evaluate_captions
     from shotseek.api.scoring import evaluate_moments as evaluate_moments
     from shotseek.api.training import train as train
     from shotseek.api.watching import read_marks as read_marks
     from shotseek.api.watching import write_marks as write_marks
+    from shotseek.errors import FormatError as FormatError
+    from shotseek.errors import LibraryError as LibraryError
+    from shotseek.errors import MediaError as MediaError
+    from shotseek.errors import ModelError as ModelError
     from shotseek.errors import ShotseekError as ShotseekError
     from shotseek.errors import ShotseekWarning as ShotseekWarning
     from shotseek.errors import UsageError as UsageError
@@ -41,12 +45,16 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "caption": "api.captions",
-    "evaluate_captions": "api.captions",
+    "evaluate_captions": "api.scoring",
     "Library": "api.library",
     "check_run": "api.runs",
     "evaluate": "api.runs",
     "fuse": "api.runs",
     "tune_runs": "api.runs",
+    "FormatError": "errors",
+    "LibraryError": "errors",
+    "MediaError": "errors",
+    "ModelError": "errors",
     "ShotseekError": "errors",
     "ShotseekWarning": "errors",
     "UsageError": "errors",

@@ -9,7 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 import shotseek
-from shotseek.cli import captions
+from shotseek.cli import captions, scoring
 from shotseek.runs.caption_evaluation import evaluate_captions
 from shotseek.runs.caption_writing import RunHeader
 from shotseek.runs.captions import Caption
@@ -87,6 +87,6 @@ def test_vtt_prints_a_table_or_one_json_line(monkeypatch, tmp_path):
     monkeypatch.setitem(vars(shotseek), "evaluate_captions", evaluate)
     file = tmp_path / "a.json"
     file.write_text('{"1": "a dog runs fast", "2": "two men sing along"}')
-    scores = json.loads(run(captions.vtt, file, "--references", file, "--json").stdout)
+    scores = json.loads(run(scoring.vtt, file, "--references", file, "--json").stdout)
     assert [scores[key] for key in ("bleu4", "rouge_l", "cider", "cider_d")] == pytest.approx([1, 1, 10, 10])
-    assert "cider_d  10.0000" in run(captions.vtt, file, "--references", file).stdout
+    assert "cider_d  10.0000" in run(scoring.vtt, file, "--references", file).stdout

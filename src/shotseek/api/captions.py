@@ -1,18 +1,14 @@
-"""Caption files and score captions, with no library needed."""
+"""Caption files, with no library needed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from shotseek.api.arguments import Paths, list_footage, no_progress, spare
-from shotseek.config import Settings, gather, validated
+from shotseek.config import Settings, gather
 from shotseek.english import listed
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
-from shotseek.models.checkpoint import full_spec, resolve
-from shotseek.models.text_embedder import TextEmbedder
-from shotseek.records import Floats, Progress, Unit
-from shotseek.runs.caption_evaluation import Captions
-from shotseek.runs.caption_evaluation import evaluate_captions as _evaluate_captions
+from shotseek.records import Progress, Unit
 from shotseek.runs.caption_journal import write_captions
 from shotseek.runs.caption_writing import CaptionFormat, RunHeader
 from shotseek.runs.captions import Caption
@@ -74,22 +70,3 @@ def _refuse_unused(named: Mapping[str, Any], chosen: Settings) -> None:
         raise UsageError(
             'A tagger is used only for sounds. Add `--with sounds`, or passes=["sounds"] in Python.'
         )
-
-
-def evaluate_captions(
-    captions: Captions,
-    references: PathLike | Mapping[str, Sequence[str]],
-    *,
-    tokenised: bool = False,
-    embedding: bool = False,
-    coco: bool = False,
-    **settings: Any,
-) -> dict[str, float]:
-    """BLEU, ROUGE-L, CIDEr and CIDEr-D. `embedding` adds a cosine, and `coco` adds METEOR and SPICE."""
-    embed = sentence_embedder(embedding, settings)
-    return _evaluate_captions(captions, references, tokenised=tokenised, embed=embed, coco=coco)
-
-
-def sentence_embedder(wanted: bool, settings: Mapping[str, Any]) -> Callable[[list[str]], Floats] | None:
-    chosen = validated(gather(None, None, settings))
-    return TextEmbedder(resolve(full_spec(chosen.text_embedder)), chosen).embed_texts if wanted else None

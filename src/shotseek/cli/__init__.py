@@ -48,7 +48,7 @@ app.command()(training.train)
 
 evaluation = typer.Typer(no_args_is_help=True, help="Score results against judgments.")
 evaluation.command()(runs.avs)
-evaluation.command()(captions.vtt)
+evaluation.command()(scoring.vtt)
 evaluation.command()(scoring.qa)
 evaluation.command()(scoring.moments)
 app.add_typer(evaluation, name="eval")

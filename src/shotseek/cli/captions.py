@@ -1,4 +1,4 @@
-"""Commands that caption videos and score captions."""
+"""The caption command."""
 
 import sys
 from contextlib import redirect_stdout
@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 import shotseek
 from shotseek.cli import options
-from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, print_table, progress
+from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, progress
 
 if TYPE_CHECKING:
     from shotseek.runs.captions import Caption
@@ -105,21 +105,3 @@ def _print(row: "Caption", json: bool) -> None:
         where = [row.shot_id, clock(row.start), clock(row.end)] if row.shot_id else [row.video_id]
         print(*map(plain, [*where, row.caption]), sep="\t")
     sys.stdout.flush()
-
-
-def vtt(
-    captions: Annotated[Path, Argument(help="One caption a video: JSON, JSON Lines, CSV or a TRECVID run.")],
-    references: Annotated[Path, Option(metavar="FILE", help="People's captions of the same videos.")],
-    tokenised: Annotated[bool, Option("--tokenised", help="Split both files at spaces only.")] = False,
-    embedding: Annotated[bool, Option("--embedding", help="Add the similarity of embeddings.")] = False,
-    coco: Annotated[bool, Option("--coco", help="Add METEOR and SPICE. Needs the coco extra.")] = False,
-    json: options.Json = False,
-) -> None:
-    """Score captions by BLEU, ROUGE-L, CIDEr and CIDEr-D."""
-    scores = shotseek.evaluate_captions(
-        captions, references, tokenised=tokenised, embedding=embedding, coco=coco
-    )
-    if json:
-        print_json(scores)
-    else:
-        print_table(["measure", "score"], [[name, f"{score:.4f}"] for name, score in scores.items()])

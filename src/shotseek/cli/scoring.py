@@ -1,4 +1,4 @@
-"""Commands that score answers and moments."""
+"""Commands that score captions, answers and moments."""
 
 import re
 from collections.abc import Mapping
@@ -12,6 +12,21 @@ from shotseek.cli import options
 from shotseek.cli.output import print_json, print_table
 
 _MOMENT_MEASURES_SHOWN = re.compile(r"[^@]*|MR-full-(R1@0\.[57]|mAP@0\.7?5)")
+
+
+def vtt(
+    captions: Annotated[Path, Argument(help="One caption a video: JSON, JSON Lines, CSV or a TRECVID run.")],
+    references: Annotated[Path, Option(metavar="FILE", help="People's captions of the same videos.")],
+    tokenised: Annotated[bool, Option("--tokenised", help="Split both files at spaces only.")] = False,
+    embedding: Annotated[bool, Option("--embedding", help="Add the similarity of embeddings.")] = False,
+    coco: Annotated[bool, Option("--coco", help="Add METEOR and SPICE. Needs the coco extra.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Score captions by BLEU, ROUGE-L, CIDEr and CIDEr-D."""
+    scores = shotseek.evaluate_captions(
+        captions, references, tokenised=tokenised, embedding=embedding, coco=coco
+    )
+    print_json(scores) if json else _print(scores)
 
 
 def qa(
@@ -41,4 +56,5 @@ def moments(
 
 
 def _print(scores: Mapping[str, float]) -> None:
-    print_table(["measure", "score"], [[name, round(score, 4)] for name, score in scores.items()])
+    rows = [[name, score if isinstance(score, int) else f"{score:.4f}"] for name, score in scores.items()]
+    print_table(["measure", "score"], rows)
