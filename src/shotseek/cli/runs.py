@@ -125,6 +125,8 @@ def tune(
     """Choose the sources' weights by forward selection."""
     if bool(topics) == bool(runs):
         raise UsageError("Give either topic files, to weigh a library's sources, or run files with --run.")
+    if runs and (by or within or expand):
+        raise UsageError("--by, --in and --expand are for a library. Run files are weighed as they are.")
     if runs:
         tuning = shotseek.tune_runs(runs, qrels, output, step=step)
     else:
