@@ -17,12 +17,11 @@ import numpy as np
 from timing import SHARED, command, seconds
 
 import shotseek
-from shotseek.avs.pooling import unit
 from shotseek.config import Settings
 from shotseek.models.checkpoint import resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
-from shotseek.records import Output, PassInfo, View
+from shotseek.records import Output, PassInfo, View, unit
 from shotseek.runs.topics import read_topics
 from shotseek.store.catalogue import Video
 from shotseek.store.vectors import vector_columns

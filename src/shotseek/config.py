@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shotseek.errors import FormatError, UsageError
 from shotseek.files import PathLike, read_text
-from shotseek.records import Method, Pooling, Sampling
+from shotseek.records import FusionMethod, Pooling, Sampling
 
 FurtherPass = Literal["objects", "speech", "sounds", "captions"]
 FURTHER_PASSES = get_args(FurtherPass)
@@ -42,7 +42,7 @@ class Settings(BaseModel):
     text_embedder: str = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
     pooling: Pooling = "weighted"
-    fusion: Method = "minmax"
+    fusion: FusionMethod = "minmax"
     exact: bool = False
     probe: str = ""
     query_encoder: str = ""
@@ -72,10 +72,12 @@ class Settings(BaseModel):
         return Sampling(self.frame_seconds, self.frame_every or None)
 
 
+OF_THE_MACHINE = {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
+
 UNREMEMBERED = frozenset(
     {"paraphraser", "paraphrase_rounds", "image_generators", "images", "image_steps", "seed", "expansions"}
     | {"exact", "probe", "query_encoder", "answerer", "localizer", "video_model", "fusor"}
-    | {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
+    | OF_THE_MACHINE
 )
 """These belong to a query or a machine, so a library does not remember them."""
 

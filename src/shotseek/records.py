@@ -19,7 +19,7 @@ Indices = NDArray[np.intp]
 Unit = Literal["shot", "video"]
 """What a search ranks."""
 
-Method = Literal["minmax", "rrf"]
+FusionMethod = Literal["minmax", "rrf"]
 """How sources are put on one scale: by their range, or by reciprocal rank."""
 
 Expand = Literal["text", "image", "feedback"]
@@ -257,6 +257,11 @@ class Status:
 
 Progress = Callable[[str, float, float], None]
 """Called with a stage's name, all the work that it has, and the work done since the last call."""
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors as they cross packages: of length 1 along the last axis. Zeros stay zeros."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
 
 
 def known(seconds: float) -> float | None:

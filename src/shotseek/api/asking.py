@@ -27,6 +27,7 @@ from shotseek.qa.answers import (
     check_choice,
 )
 from shotseek.records import Progress
+from shotseek.runs.run import check_depth
 from shotseek.store.catalogue import Video
 from shotseek.store.inventory import find_videos
 
@@ -265,5 +266,4 @@ class Asking(Opened):
 
 def _check_moments(k: int, method: MomentMethod) -> None:
     check_choice("method", method, MomentMethod)
-    if not isinstance(k, int) or k < 1:
-        raise UsageError(f"k must be 1 or more, not {k!r}.")
+    check_depth(k)

@@ -3,9 +3,7 @@
 import os
 from typing import Any
 
-from shotseek.api.arguments import (
-    absolute,
-)
+from shotseek.api.arguments import absolute
 from shotseek.avs.searcher import Searcher
 from shotseek.config import Settings, gather, validated
 from shotseek.files import PathLike

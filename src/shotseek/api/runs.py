@@ -5,20 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shotseek.api.arguments import (
-    Paths,
-    WeightsLike,
-    as_topics,
-    as_weights,
-    several,
-    spare,
-)
+from shotseek.api.arguments import Paths, WeightsLike, as_topics, as_weights, several, spare
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.run_fusion import fuse_runs, scores_of_runs
 from shotseek.fusion.tuning import Tuning, tune
 from shotseek.fusion.weights import Weights, write_weights
-from shotseek.records import Method
+from shotseek.records import FusionMethod
 from shotseek.runs.check import check_run as _check_run
 from shotseek.runs.evaluation import Evaluation
 from shotseek.runs.evaluation import evaluate as _evaluate
@@ -43,7 +36,7 @@ def fuse(
     output: PathLike | None = None,
     *,
     weights: WeightsLike | None = None,
-    method: Method | None = None,
+    method: FusionMethod | None = None,
     format: RunFormat | None = None,
     submission: Submission | None = None,
     k: int = DEPTH,

@@ -26,11 +26,7 @@ from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.tuning import Tuning, tune
 from shotseek.query_expansion.shelf import Expansion
-from shotseek.records import (
-    Hit,
-    Pixels,
-    Unit,
-)
+from shotseek.records import Hit, Pixels, Unit
 from shotseek.runs.qrels import read_qrels
 from shotseek.runs.run import DEPTH, Run
 from shotseek.runs.submission import Submission

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from shotseek.avs.pooling import unit
 from shotseek.avs.query import Example
-from shotseek.records import Floats
+from shotseek.records import Floats, unit
 from shotseek.store.catalogue import Video
 from shotseek.store.naming import find_footage
 from shotseek.store.snapshot import Snapshot

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from shotseek.avs.pooling import unit
 from shotseek.avs.source import Scores
 from shotseek.avs.vector_index import VectorIndex
-from shotseek.records import Floats
+from shotseek.records import Floats, unit
 
 _ROWS = 20
 _TEMPERATURE = 0.02

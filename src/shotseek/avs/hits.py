@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from shotseek.avs.pooling import unit
 from shotseek.avs.ranking import Fusion
 from shotseek.avs.scope import Scope
 from shotseek.avs.sequence import Pair
 from shotseek.avs.source import Moment
 from shotseek.avs.vector_index import VectorIndex
-from shotseek.records import Floats, Hit, Indices, Unit, known
+from shotseek.records import Floats, Hit, Indices, Unit, known, unit
 
 _ALIKE = 0.95  # the cosine of mean frames above which two shots are near duplicates
 

@@ -35,10 +35,8 @@ class ObjectSource:
                 parts.append((rows, frame_count + found["frame"], found["label"], found["score"]))
             frame_count += done.frames
         # A column each, with a value for every detection: by row, then by frame, then surest first.
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)] or [
-            np.empty(0, np.intp)
-        ] * 4
-        self._rows, self._frames, self._labels, scores = columns
+        columns = zip(*parts or [(np.empty(0, np.intp),) * 4], strict=True)
+        self._rows, self._frames, self._labels, scores = map(np.concatenate, columns)
         self._confidences = ((scores - _UNSURE) / (_SURE - _UNSURE)).clip(0, 1)
         self._frame_count = frame_count
         # Only classes that were ever seen: DETR lists some, such as "door", that it was never taught.

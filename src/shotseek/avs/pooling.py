@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shotseek.records import Floats, Pooling
+from shotseek.records import Pooling
 
 _TEMPERATURE = 0.05
 _MOST_FRAMES = 8  # so that an hour of background cannot outvote three matching seconds
@@ -34,7 +34,3 @@ def pool(frames: Any, queries: Any, pooling: Pooling, arrays: Any = np) -> Any:
         means = weights.mT @ frames
         squares = arrays.einsum("gqd,gqd->gq", means, means)
     return (weights * cosines).sum(1) / arrays.sqrt(abs(squares)).clip(_SHORTEST)
-
-
-def unit(vector: Floats) -> Floats:
-    return vector / np.linalg.norm(vector, axis=-1, keepdims=True).clip(_SHORTEST)

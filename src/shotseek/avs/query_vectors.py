@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shotseek.avs.pooling import unit
 from shotseek.avs.query import Example, Query
 from shotseek.avs.vector_index import VectorIndex
 from shotseek.models.encoder import Encoder
 from shotseek.models.parts import Card
-from shotseek.records import Floats
+from shotseek.records import Floats, unit
 
 _AVOID, _GOOD, _BAD = 0.5, 0.25, 0.1  # beside words of weight 1; the last two are Rocchio's
 _PICTURE_SPREAD = 3  # frames' cosines with a picture vary about this much more than with words

@@ -15,7 +15,7 @@ from shotseek.fusion.combine import (
     top_rows,
     weighted_sum,
 )
-from shotseek.records import Floats, Indices, Method
+from shotseek.records import Floats, FusionMethod, Indices
 
 _RRF_DEPTH = 1000
 _BLOCK_ROWS = 65_536  # fused at once, in the processor's cache
@@ -34,7 +34,11 @@ class Fusion:
     """
 
     def __init__(
-        self, answers: Mapping[str, Scores], weights: Mapping[str, float] | None, method: Method, size: int
+        self,
+        answers: Mapping[str, Scores],
+        weights: Mapping[str, float] | None,
+        method: FusionMethod,
+        size: int,
     ) -> None:
         self._rows = _shortlisted(answers.values())
         self.answers = answers

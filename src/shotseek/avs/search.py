@@ -22,6 +22,7 @@ from shotseek.errors import UsageError
 from shotseek.fusion.weights import Weights
 from shotseek.machine import cores, in_parallel
 from shotseek.records import Floats, Hit, Indices, Unit, known
+from shotseek.runs.run import check_depth
 from shotseek.store.catalogue import Video
 
 _SCORE_BYTES = 2 << 30  # for the scores of the queries that share one pass over the vectors
@@ -44,7 +45,7 @@ class Search:
 
     def rank(self, queries: Sequence[Query], k: int) -> Iterator[tuple[Indices, Floats]]:
         """The best rows for each query, and their scores."""
-        _check_depth(k)
+        check_depth(k)
 
         def rank_one(answers: Mapping[str, Scores]) -> tuple[Indices, Floats]:
             if not answers:
@@ -66,7 +67,7 @@ class Search:
 
         With `then`, the scope is of shots, and `by` says what to rank.
         """
-        _check_depth(k)
+        check_depth(k)
         parts = [query, then] if then else [query]
         if QUOTE not in self.sources and (quoted := [quote for part in parts for quote in quotes(part.text)]):
             warn_unspoken(quoted, "The library has no speech in which to look for")
@@ -137,8 +138,3 @@ class Search:
         if not found:
             raise UsageError(f"{purpose} needs an encoder, and none is in use.")
         return found
-
-
-def _check_depth(k: int) -> None:
-    if k < 1:
-        raise UsageError(f"k must be 1 or more, not {k}.")

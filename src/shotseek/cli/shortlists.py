@@ -21,20 +21,14 @@ def shortlist(
     if drop:
         opened.drop_shortlists()
         note("Searches scan every frame again.")
-    elif json:
-        for report in opened.shortlist(rebuild=rebuild):
+        return
+    reports = opened.shortlist(rebuild=rebuild)
+    if json:
+        for report in reports:
             print_json(report)
-    else:
-        print_table(
-            ["source", "frames", "size", "visited", "of the exact top 1,000"],
-            [
-                [
-                    r.source,
-                    f"{r.frames:,}",
-                    f"{r.size_bytes / 1e6:,.0f} MB",
-                    f"{r.visited:.0%}",
-                    f"{r.recall:.1%}",
-                ]
-                for r in opened.shortlist(rebuild=rebuild)
-            ],
-        )
+        return
+    rows = [
+        [r.source, f"{r.frames:,}", f"{r.size_bytes / 1e6:,.0f} MB", f"{r.visited:.0%}", f"{r.recall:.1%}"]
+        for r in reports
+    ]
+    print_table(["source", "frames", "size", "visited", "of the exact top 1,000"], rows)

@@ -11,8 +11,8 @@ from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.fusion.combine import min_max, rank_credit, top_rows, weighted_sum
 from shotseek.fusion.topic_scores import IdList, TopicScores
 from shotseek.fusion.weights import Weights
-from shotseek.records import Floats, Method
-from shotseek.runs.run import DEPTH, Ranking, Run
+from shotseek.records import Floats, FusionMethod
+from shotseek.runs.run import DEPTH, Ranking, Run, check_depth
 from shotseek.runs.topics import respelt
 
 # A run's last hit gets this share of the scale, which keeps it ahead of the shots that the run left out.
@@ -20,14 +20,16 @@ _LAST_HIT = 1e-6
 
 
 def fuse_runs(
-    runs: Mapping[str, Run], weights: Weights | None = None, method: Method | None = None, k: int = DEPTH
+    runs: Mapping[str, Run],
+    weights: Weights | None = None,
+    method: FusionMethod | None = None,
+    k: int = DEPTH,
 ) -> Run:
     """Return the best `k` hits of each topic that any weighted run has.
 
     Without `weights`, all runs count the same. `method` overrides that of the weights.
     """
-    if k < 1:
-        raise UsageError(f"k must be 1 or more, not {k}.")
+    check_depth(k)
     given = weights or Weights(dict.fromkeys(runs, 1.0))
     given = replace(given, method=method or given.method)
     used = {name: weight for name, weight in given.weights.items() if weight}
@@ -68,7 +70,7 @@ def _by_topic(runs: Mapping[str, Run]) -> dict[str, dict[str, Ranking]]:
     return topics
 
 
-def _lay_out(topic: str, rankings: Mapping[str, Ranking], method: Method) -> TopicScores:
+def _lay_out(topic: str, rankings: Mapping[str, Ranking], method: FusionMethod) -> TopicScores:
     """Scale each ranking and spread it over the rows of all hits."""
     # In descending order, ties between rows break as they do in NIST's scorer.
     ids = sorted({shot for ranking in rankings.values() for shot in ranking.ids}, reverse=True)
@@ -79,7 +81,7 @@ def _lay_out(topic: str, rankings: Mapping[str, Ranking], method: Method) -> Top
     return TopicScores(topic, sources, IdList(ids), from_lists=True)
 
 
-def _scaled(ranking: Ranking, method: Method) -> Floats:
+def _scaled(ranking: Ranking, method: FusionMethod) -> Floats:
     if method == "rrf":
         return rank_credit(np.arange(1, len(ranking.ids) + 1))
     above_last = np.asarray(ranking.scores, np.float64) - min(ranking.scores)

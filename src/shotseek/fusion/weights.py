@@ -7,7 +7,7 @@ from typing import get_args
 
 from shotseek.errors import FormatError, UsageError
 from shotseek.files import PathLike, read_text, write_text
-from shotseek.records import Method, Unit
+from shotseek.records import FusionMethod, Unit
 from shotseek.runs.tables import json_values
 
 _MOST = 1_000_000  # far beyond any use, and safe to add up as float32
@@ -19,7 +19,7 @@ class Weights:
     """A weight for each source by name, and the conditions under which the weights hold."""
 
     weights: Mapping[str, float]
-    method: Method = "minmax"
+    method: FusionMethod = "minmax"
     normalised_over: str = "library"  # or "folder X", or "runs"
     unit: Unit = "shot"
     revisions: Mapping[str, str] = field(default_factory=dict)  # of the model behind a source
@@ -33,7 +33,7 @@ class Weights:
                 raise UsageError(f"The weight of {name!r} must be a number, 0 to {_MOST:,}, not {weight!r}.")
         if not any(self.weights.values()):
             raise UsageError("At least one source needs a weight above 0.")
-        for name, value, choices in ("method", self.method, Method), ("unit", self.unit, Unit):
+        for name, value, choices in ("method", self.method, FusionMethod), ("unit", self.unit, Unit):
             if value not in get_args(choices):
                 raise UsageError(f"The {name} must be {' or '.join(get_args(choices))}, not {value!r}.")
         if not isinstance(self.normalised_over, str):

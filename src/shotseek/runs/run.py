@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+
+from shotseek.errors import UsageError
 
 DEPTH = 1000
 """How many shots of a topic NIST accepts and scores."""
@@ -19,3 +22,8 @@ class Ranking:
 @dataclass(frozen=True)
 class Run:
     topics: Mapping[str, Ranking]
+
+
+def check_depth(k: object) -> None:
+    if not isinstance(k, Integral) or int(k) < 1:
+        raise UsageError(f"k must be 1 or more, as a whole number, not {k!r}.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shotseek.models.heads import Head
-from shotseek.records import Floats
+from shotseek.records import Floats, unit
 
 
 class Fusor(Head):
@@ -21,9 +21,9 @@ def fuse(vectors: Floats, lengths_ms: Sequence[int], clip_ms: int, fusor: Fusor 
         shares = lengths[run] / lengths[run].sum()
         vector = shares @ vectors[run]
         if fusor and len(shares) > 1:
-            vector = _unit(predict(fusor.weights, vectors[run], shares))
+            vector = unit(predict(fusor.weights, vectors[run], shares))
         total += lengths[run].sum() * vector
-    return _unit(total)
+    return unit(total)
 
 
 def predict(weights: Mapping[str, Any], parts: Any, shares: Any) -> Any:
@@ -52,7 +52,3 @@ def _runs(lengths_ms: Sequence[int], clip_ms: int) -> Iterator[slice]:
             first, filled = place, 0
         filled += length
     yield slice(first, None)
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / np.linalg.norm(vector)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shotseek.records import Floats, Rows, Sampling
+from shotseek.records import Floats, Rows, Sampling, unit
 
 _ENOUGH = 0.5  # of a span
 _STILL_PARTS = 1.75  # a frame stands for at most 1.5 parts of a shot, unless the picture does not change
@@ -14,8 +14,7 @@ def pool_stored(rows: Rows, start: float, end: float) -> Floats | None:
     """The unit mean of the frames, each counting by the time of the span that it stands for, if any does."""
     if not rows or not len(used := np.flatnonzero(overlaps := _overlaps(rows, start, end))):
         return None
-    mean = (overlaps[used] @ rows["vector"][used]).astype(np.float32)
-    return mean / np.linalg.norm(mean)
+    return unit((overlaps[used] @ rows["vector"][used]).astype(np.float32))
 
 
 def suffice(rows: Rows, start: float, end: float, sampling: Sampling) -> bool:

@@ -15,13 +15,7 @@ from shotseek.qa.frames import Frame
 from shotseek.qa.localizer import choose
 from shotseek.qa.prompts import ANSWER_TOKENS, blind_shares
 from shotseek.qa.retrieval import Retriever
-from shotseek.training.questions import (
-    QuestionOptions,
-    QuestionRecipe,
-    Solved,
-    read_solved,
-    says,
-)
+from shotseek.training.questions import QuestionOptions, QuestionRecipe, Solved, read_solved, says
 from shotseek.training.recipe import Job
 
 

@@ -19,14 +19,7 @@ from shotseek.qa.retrieval import Retriever
 from shotseek.qa.wording import Asked
 from shotseek.runs.moments import read_moment_queries
 from shotseek.training.data import match_labels
-from shotseek.training.questions import (
-    QuestionOptions,
-    QuestionRecipe,
-    Solved,
-    asked_in,
-    read_solved,
-    says,
-)
+from shotseek.training.questions import QuestionOptions, QuestionRecipe, Solved, asked_in, read_solved, says
 from shotseek.training.recipe import Job
 
 _VALIDATED = 2  # good frames of an example, and as many bad ones

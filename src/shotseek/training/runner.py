@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from shotseek.config import checked
+from shotseek.config import OF_THE_MACHINE, checked
 from shotseek.errors import MediaError, UsageError
 from shotseek.files import read_text, write_text
 from shotseek.media.listing import fingerprint
@@ -24,7 +24,6 @@ from shotseek.training.recipe import Job, Options, Recipe
 from shotseek.training.report import TrainingReport
 
 _REPORT, _PLOT, _UNFINISHED = "training.json", "loss.svg", "unfinished"
-_MACHINE = {"device", "precision", "endpoint", "decoders", "stall_seconds", "cache_gigabytes"}
 
 
 def recipe_type(name: str) -> type[Recipe[Any]]:
@@ -90,7 +89,7 @@ def _stamp(name: str, job: Job, options: Options) -> str:
             contents[video] = fingerprint(path)
     labels = job.labels and digest(read_text(job.labels))
     chosen = options.model_dump(mode="json", exclude={"micro_batch", "model"})
-    chosen |= job.settings.model_dump(mode="json", exclude=_MACHINE, exclude_defaults=True)
+    chosen |= job.settings.model_dump(mode="json", exclude=OF_THE_MACHINE, exclude_defaults=True)
     for helper in {"probe", "answerer", "localizer", "language_model"} & {*chosen}:
         # A model in a folder may be trained anew in place.
         if chosen[helper] and Checkpoint(spec := trained_spec(chosen[helper]), "").folder:
