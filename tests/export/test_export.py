@@ -220,3 +220,29 @@ def test_the_guides_examples_run(library, tmp_path, monkeypatch):
     exec(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)[0], {})
     assert {"dogs.xml", "dogs.otio", "picks.otio", "waves.pdf"} < {file.name for file in tmp_path.iterdir()}
     assert len(list((tmp_path / "dogs").iterdir())) == 2
+
+
+@pytest.mark.parametrize("video", CAMERAS)
+def test_a_table_without_seconds_goes_by_its_timecodes(footage, tmp_path, video):
+    footage.export([f"{video}@0.2-0.6"], tmp_path / "both.csv")
+    [row] = rows(tmp_path / "both.csv")
+    (table := tmp_path / "typed.csv").write_text(
+        f"video_id,Timecode In,Timecode Out\n{row['video_id']},{row['timecode_in']},{row['timecode_out']}",
+        encoding="utf-8",
+    )
+    footage.export(table, tmp_path / "again.csv")
+    [again] = rows(tmp_path / "again.csv")
+    assert (again["first_frame"], again["frames"]) == (row["first_frame"], row["frames"])
+
+
+def test_timecodes_that_cannot_count_are_named(footage, tmp_path):
+    (table := tmp_path / "a.csv").write_text("video_id,timecode_in,timecode_out\npal,10:00:00:30,10:00:01:00")
+    with pytest.raises(FormatError, match="line 2: '10:00:00:30' is no timecode at 25"):
+        footage.export(table, tmp_path / "b.csv")
+    table.write_text("video_id,start,end,timecode_in,timecode_out\npal,0,1,10:00:00:05,10:00:01:00")
+    with pytest.warns(ShotseekWarning, match="its timecodes differ"):
+        footage.export(table, tmp_path / "b.csv")
+
+
+def test_a_name_that_ends_in_a_slash_is_a_folder(footage, tmp_path):
+    assert footage.export("pal@0-0.2", f"{tmp_path}/Selects v1.2/").files[0].parent.name == "Selects v1.2"

@@ -2,11 +2,12 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from shotseek.errors import LibraryError, UsageError
+from shotseek.errors import LibraryError, ShotseekWarning, UsageError
 from shotseek.export.selects import Select, widened
 from shotseek.files import line_error, numbered_lines, read_text
 from shotseek.media.sampling import EPSILON
@@ -19,6 +20,7 @@ Chosen = Hit | Shot | str | Mapping[str, Any]
 """A hit or a shot, a mapping with their keys, or a name: a shot's id, a video's id or VIDEO@START-END."""
 
 _IDS = ("shot_id", "video_id")
+_TIMECODES = ("timecode_in", "timecode_out")
 _NUMBERS = ("start", "end", "time", "match_start", "match_end", "score")
 
 
@@ -33,10 +35,26 @@ def choose(
     selects = []
     for rank, (line, saved) in enumerate(_read(hits), start=1):
         try:
-            selects.append(_select(snapshot, rank, saved, trim, handles))
+            selects.append(_select(snapshot, rank, _timed(snapshot, saved), trim, handles))
         except (UsageError, LibraryError) as error:
             raise line_error(hits, line, str(error)) from error
     return selects
+
+
+def _timed(snapshot: Snapshot, saved: Chosen) -> Chosen:
+    """A row's timecodes count where it has no seconds."""
+    if not isinstance(saved, Mapping) or not any(labels := tuple(map(saved.get, _TIMECODES))):
+        return saved
+    plain = _select(snapshot, 0, saved, trim=False, handles=0)
+    if "start" not in saved:
+        return {**saved, "start": plain.second_of(labels[0] or ""), "end": plain.second_of(labels[1] or "")}
+    if labels != plain.timecodes():
+        message = (
+            f"The start and end of {plain.shot_id} are used, though its timecodes differ. "
+            "To go by those, clear the seconds."
+        )
+        warnings.warn(message, ShotseekWarning, stacklevel=4)
+    return saved
 
 
 def _read(path: Path) -> Iterator[tuple[int, Chosen]]:
@@ -46,7 +64,8 @@ def _read(path: Path) -> Iterator[tuple[int, Chosen]]:
         yield from ((line, name.strip()) for line, name in numbered_lines(path, text))
     for row in rows or ():
         numbers = {name: row.as_number(row.get(name), name) for name in _NUMBERS if row.get(name) is not None}
-        yield row.line, {"shot_id": row.id(*_IDS), "text": row.text("text"), **numbers}
+        texts = {name: row.text(name) for name in ("text", *_TIMECODES)}
+        yield row.line, {"shot_id": row.id(*_IDS), **texts, **numbers}
 
 
 def _select(snapshot: Snapshot, rank: int, hit: Chosen, trim: bool, handles: float) -> Select:

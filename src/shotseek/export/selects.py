@@ -2,13 +2,14 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from shotseek.errors import MediaError
+from shotseek.errors import MediaError, UsageError
 from shotseek.export.timecode import Timebase
 from shotseek.media.clips import TIE_SECONDS
 from shotseek.media.listing import fingerprint
@@ -87,6 +88,18 @@ class Select:
             return None
         frames, origin = self.frames(timebase), self.origin(timebase)
         return timebase.label(origin + frames.start), timebase.label(origin + frames.stop)
+
+    def second_of(self, label: str) -> float:
+        """When the frame with this timecode begins."""
+        if not (timebase := self.timebase):
+            raise UsageError(f"{self.video.id} has no timecodes. Give its start and end in seconds.")
+        frame = timebase.frame(label)
+        if re.findall(r"\d", timebase.label(frame)) != re.findall(r"\d", label):
+            raise UsageError(
+                f"{label!r:.60} is no timecode at {timebase} frames a second, as 00:00:05:00 is."
+            )
+        frame = (frame - self.origin(timebase)) % timebase.frame("24:00:00:00")
+        return round(self.info.picture_start + float(frame / timebase.rate), 6)
 
 
 def widened(video: Video, start: float, end: float, handles: float) -> tuple[float, float]:
