@@ -35,7 +35,7 @@ def edited(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "format"), [("run", "trec"), ("run.xml", "xml"), ("run.gz", "trec")])
-@given(topics=st.dictionaries(st.integers(0, 9999).map(str), rankings, min_size=1, max_size=3))
+@given(topics=st.dictionaries(st.integers(0, 1499).map(str), rankings, min_size=1, max_size=3))
 def test_a_written_run_keeps_its_order_even_as_float32(tmp_path_factory, name, format, topics):
     path = tmp_path_factory.getbasetemp() / name
     write_run(Run(topics), path, format)

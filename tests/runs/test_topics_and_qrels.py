@@ -77,3 +77,8 @@ def test_years_merge_unless_they_judge_one_topic_differently(saved):
 def test_bad_qrels_name_the_line(saved, text, message):
     with pytest.raises(FormatError, match=message):
         read_qrels(saved(text))
+
+
+def test_a_spreadsheets_empty_rows_are_no_topics(tmp_path):
+    (tmp_path / "topics.csv").write_text("701,a dog,,\n,,,\n702,a cat,,\n;;\n")
+    assert read_topics(tmp_path / "topics.csv") == {"701": "a dog", "702": "a cat"}

@@ -9,7 +9,7 @@ from shotseek.files import PathLike
 from shotseek.runs.reading import Listing, RunFile, parse_run
 from shotseek.runs.run import DEPTH
 from shotseek.runs.submission import attribute_problems
-from shotseek.runs.topics import match_topics
+from shotseek.runs.topics import are_prefixed, match_topics
 
 
 def check_run(
@@ -30,6 +30,9 @@ def check_run(
     problems: list[str] = []
     if run.attributes is not None:
         problems += attribute_problems(run.attributes)
+        if are_prefixed(run.topics):
+            first = next(iter(run.topics))
+            problems.append(f"An XML run numbers topics as NIST's topic file does: {first[1:]}, not {first}.")
         if untimed := [topic for topic, listing in run.topics.items() if not _is_timed(listing)]:
             problems.append(f"Topics need an elapsedTime in seconds: {name_some(untimed)}.")
     elif is_video and all(is_video(listing.ids[0]) for listing in run.topics.values() if listing.ids):
@@ -51,8 +54,6 @@ def _topic_problems(run: RunFile, expected: dict[str, None]) -> Iterator[str]:
         yield f"The run lacks topics: {name_some(missing)}."
     if extra := sorted(run.topics.keys() - matched.values()):
         yield f"The run has topics that were not asked for: {name_some(extra)}."
-    if run.attributes is not None and (respelt := [ours for ours in matched if matched[ours] != ours]):
-        yield f"An XML run numbers topics as the topic file does: {respelt[0]}, not {matched[respelt[0]]}."
 
 
 def _hit_problems(listing: Listing, is_known: Callable[[str], bool] | None) -> Iterator[str]:

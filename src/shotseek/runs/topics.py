@@ -7,7 +7,7 @@ from shotseek.errors import FormatError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.run import Run
 from shotseek.runs.submission import is_word
-from shotseek.runs.tables import checked_id, named_rows, sentence
+from shotseek.runs.tables import DELIMITERS, checked_id, named_rows, sentence
 
 NIST_PREFIX = "1"  # topic 731 is 1731 in NIST's qrels and six-column runs
 
@@ -54,6 +54,8 @@ def _entries(path: PathLike, text: str) -> Iterator[tuple[int, str, str]]:
             yield row.line, topic, row.text(*(name for name in _TEXT_FIELDS if name != id_field)) or ""
         return
     for number, line in numbered_lines(path, text):
+        if not line.strip(DELIMITERS + " "):  # a spreadsheet's empty row
+            continue
         if not (match := _TOPIC.match(line.strip())):
             problem = (
                 f"{line.split()[0]!r:.60} is not a topic id. Write each line like '701 a man with a beard'."
@@ -87,8 +89,13 @@ def match_topics(ours: Iterable[str], theirs: Collection[str]) -> dict[str, str]
     return {topic: other for topic, other in respelt(ours, theirs).items() if other in theirs}
 
 
+def are_prefixed(topics: Collection[str]) -> bool:
+    """Whether all these ids look like those of NIST's qrels."""
+    return all(map(_PREFIXED.fullmatch, topics))
+
+
 def without_prefix(run: Run) -> Run:
-    """A run under the ids of the topic file, if all of its own look like those of NIST's qrels."""
-    if not all(map(_PREFIXED.fullmatch, run.topics)):
+    """A run under the ids of NIST's topic file."""
+    if not are_prefixed(run.topics):
         return run
     return Run({topic.removeprefix(NIST_PREFIX): ranking for topic, ranking in run.topics.items()})
