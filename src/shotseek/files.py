@@ -1,5 +1,6 @@
 """Read users' text files, and write files whole or not at all."""
 
+import codecs
 import gzip
 import json
 import os
@@ -11,7 +12,7 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from shotseek.errors import FormatError
+from shotseek.errors import FormatError, UsageError
 
 to_json = json.JSONEncoder(default=lambda part: vars(part) if is_dataclass(part) else str(part)).encode
 """Records as objects, and paths as text."""
@@ -26,6 +27,8 @@ _SAVE_AS = 'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8".'
 
 def user_path(path: PathLike) -> Path:
     """Expand `~`. Unlike pathlib's way, this leaves a name such as `~take.mp4` as it is."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"Expected a path, not a {type(path).__name__}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -52,6 +55,13 @@ def read_text(path: PathLike) -> str:
         raise line_error(path, line, f"this is not UTF-8 text. {_SAVE_AS}") from error
     # Joined files keep their byte-order marks.
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")
+
+
+def is_text(file: Path) -> bool:
+    """Whether a file begins as text does, even gzipped or in UTF-16. Video and databases do not."""
+    with file.open("rb") as stream:
+        start = stream.read(4096)
+    return b"\0" not in start or start.startswith((b"\x1f\x8b", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def numbered_lines(path: PathLike, text: str) -> Iterator[tuple[int, str]]:

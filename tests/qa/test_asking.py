@@ -306,3 +306,11 @@ def test_a_language_model_reads_descriptions_and_no_frames(opened, video):
         ["red", "green", "blue", "blue"],
     )
     assert '"red"\n"green"\n"blue"\n' in requests[-1]["messages"][1]["content"]
+
+
+def test_a_loose_file_never_cites_the_id_of_another_video(telling, video, tmp_path):
+    library, _ = telling
+    library.index(write_video(tmp_path / "other/colours.mp4", [scene(1)] * 4, rate=1))
+    cited = library.ask("Which?", video=video, choices=list(COLOURS), describe=False).evidence[0]
+    assert cited.video_id != "colours"
+    assert library.index(video).files[0].video_id == cited.video_id

@@ -1,12 +1,12 @@
 """The forms in which callers may give paths, topics and weights."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from shotseek.errors import UsageError
 from shotseek.files import PathLike, user_path
+from shotseek.fusion.tuning import Tuning
 from shotseek.fusion.weights import Weights, read_weights
 from shotseek.indexing.ids import read_manifest
 from shotseek.media.listing import Listing, list_media
@@ -18,7 +18,7 @@ Paths = PathLike | Iterable[PathLike]
 
 Texts = str | Iterable[str]
 
-WeightsLike = Weights | Mapping[str, float] | PathLike
+WeightsLike = Weights | Tuning | Mapping[str, float] | PathLike
 
 
 def no_progress(stage: str, total: float, done: float) -> None:
@@ -41,33 +41,21 @@ def absolute(path: PathLike) -> Path:
 
 
 def several(paths: Paths | None) -> list[Path]:
-    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
-    if odd := [path for path in listed if not isinstance(path, str | os.PathLike)]:
-        raise UsageError(f"Expected a path, not a {type(odd[0]).__name__}.")
-    return [user_path(path) for path in listed]
+    return list(map(user_path, _listed(paths)))
 
 
 def as_folders(paths: Paths) -> tuple[Path, ...]:
     return tuple(map(absolute, several(paths)))
 
 
-def spare(output: PathLike | None, *inputs: object) -> None:
-    """Refuse, before any work, to write an output or its sidecar over an input or a folder."""
-    if output is None:
-        return
-    if absolute(output).is_dir():
-        raise UsageError(f"{output} is a folder. Name a file for the output.")
-    written = {absolute(output), absolute(f"{output}.json")}
-    for given in inputs:
-        for path in several(given) if isinstance(given, str | os.PathLike | Sequence) else ():
-            if absolute(path) in written:
-                raise UsageError(
-                    f"Writing {output} would overwrite {path}, one of the inputs. Name another output."
-                )
-
-
 def as_texts(texts: Texts | None) -> tuple[str, ...]:
-    return (texts,) if isinstance(texts, str) else tuple(texts or ())
+    return tuple(_listed(texts))
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return () if given is None else [given]
+    return given
 
 
 def as_expand(expand: Texts | None) -> tuple[Expand, ...]:
@@ -92,4 +80,6 @@ def as_topics(topics: Paths | Mapping[str, str]) -> dict[str, str]:
 def as_weights(weights: WeightsLike | None) -> Weights | None:
     if weights is None or isinstance(weights, Weights):
         return weights
+    if isinstance(weights, Tuning):
+        return Weights(weights.weights)
     return Weights(weights) if isinstance(weights, Mapping) else read_weights(weights)

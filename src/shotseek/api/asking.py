@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no_progress, several, spare
+from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no_progress, several
 from shotseek.api.base import Opened
+from shotseek.api.outputs import check_text_output
 from shotseek.config import validated
 from shotseek.errors import LibraryError, MediaError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, user_path
-from shotseek.indexing.ids import stem_id
+from shotseek.indexing.ids import assign_ids, stem_id
 from shotseek.qa.answers import (
     FRAMES,
     WINDOWS,
@@ -116,7 +117,7 @@ class Asking(Opened):
         from shotseek.runs.answers import GENERATED_ANSWERS, Reply, answer_format, write_answers
         from shotseek.runs.questions import read_questions
 
-        spare(output, questions, video)
+        check_text_output(output, questions)
         listed = read_questions(questions)
         is_benchmark = output is not None and answer_format(output, listed, format) != "jsonl"
         approach = Approach(method, retrieve, k, describe=False, guesses=GENERATED_ANSWERS * is_benchmark)
@@ -128,7 +129,7 @@ class Asking(Opened):
             details = {"confidence": found.confidence, "evidence": list(map(asdict, found.evidence))}
             return Reply(question.id, found.ranked, time.perf_counter() - started, details=details)
 
-        batch = self._each(listed, reply, videos, output, progress)
+        batch = self._each(listed, reply, videos, progress)
         if output is not None and batch.results:
             write_answers(output, listed, batch.results, format)
         return batch
@@ -149,7 +150,7 @@ class Asking(Opened):
         from shotseek.runs.moments import CLIP_SECONDS, FoundMoments, read_moment_queries, write_moments
 
         _check_moments(k, method)
-        spare(output, queries)
+        check_text_output(output, queries)
         listed = read_moment_queries(queries)
 
         def find(query: "MomentQuery", place: PathLike | None) -> FoundMoments:
@@ -158,7 +159,7 @@ class Asking(Opened):
             windows = [(window.start, window.end, window.score) for window in curve.windows(k)]
             return FoundMoments(query.id, windows, curve.every(CLIP_SECONDS))
 
-        batch = self._each(listed, find, videos, output, progress)
+        batch = self._each(listed, find, videos, progress)
         if output is not None and batch.results:
             write_moments(output, listed, batch.results)
         return batch
@@ -168,12 +169,10 @@ class Asking(Opened):
         items: Sequence[Item],
         work: Callable[[Item, PathLike | None], Result],
         videos: Paths,
-        output: PathLike | None,
         progress: Progress,
     ) -> Batch[Result]:
         """One video after another. A missing or bad one costs only its own items."""
         files = list_footage(videos, None)[0].files if several(videos) else ()
-        spare(output, files, [video.path for video in self._videos().values()])
         by_id: dict[str, list[Path]] = {}
         for file in files:
             by_id.setdefault(stem_id(file), []).append(file)
@@ -244,15 +243,19 @@ class Asking(Opened):
         from shotseek.api.loose_file import LooseFile
         from shotseek.media.listing import fingerprint
 
-        stamp = path, path.stat().st_mtime_ns, fingerprint(path)
+        mark = fingerprint(path)
+        # As `index` would name it, so that no citation's id means another video in the library.
+        video_id = assign_ids([path], {path: mark}, self._videos())[path]
+        stamp = path, path.stat().st_mtime_ns, mark, video_id
         if stamp not in (kept := self._loose_files):
-            loose = LooseFile(path, self._named | {"encoders": self._settings().encoders}, progress)
+            settings = self._named | {"encoders": self._settings().encoders}
+            loose = LooseFile(Video(video_id, str(path), fingerprint=mark), settings, progress)
             loose._searcher.models = self._searcher.models
             self._loose_files = kept = {stamp: loose}
         return kept[stamp]
 
     @cached_property
-    def _loose_files(self) -> dict[tuple[Path, int, str], "LooseFile"]:
+    def _loose_files(self) -> dict[tuple[object, ...], "LooseFile"]:
         """The last that was asked."""
         return {}
 

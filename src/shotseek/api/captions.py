@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from shotseek.api.arguments import Paths, list_footage, no_progress, spare
+from shotseek.api.arguments import Paths, list_footage, no_progress
+from shotseek.api.outputs import check_text_output
 from shotseek.config import Settings, gather
 from shotseek.english import listed
 from shotseek.errors import UsageError
@@ -39,7 +40,7 @@ def caption(
     chosen = settle({}, gather(preset, config, settings))
     _refuse_unused(settings, chosen)
     listing, ids = list_footage(paths, manifest)
-    spare(output, listing.files, manifest)
+    check_text_output(output, listing.files, manifest)
     videos = name_videos(listing.files, ids)
     rows = write_captions(
         lambda skip: caption_files(videos, chosen, by=by, skip=skip, progress=progress),

@@ -10,42 +10,45 @@ from typing import Any
 
 import numpy as np
 
-from shotseek.api.keeping import Keeping
+from shotseek.api.base import Opened
 from shotseek.config import UNREMEMBERED, Settings
 from shotseek.errors import MediaError
-from shotseek.media.listing import fingerprint
+from shotseek.indexing.indexer import index_files
 from shotseek.models.checkpoint import digest, full_spec, resolve
 from shotseek.qa.witness import place_of
 from shotseek.records import Progress
 from shotseek.store.catalogue import Video
+from shotseek.store.writer import open_writer
 
 _SHELF = "loose files"
 
 
-class LooseFile(Keeping):
+class LooseFile(Opened):
     """Its library is a temporary folder, which is kept in the cache and so under that one's size limit.
 
     The user's own library is left alone, since no search may depend on earlier questions.
     """
 
-    def __init__(self, path: Path, settings: Mapping[str, Any], progress: Progress) -> None:
+    def __init__(self, video: Video, settings: Mapping[str, Any], progress: Progress) -> None:
         temporary = TemporaryDirectory(prefix="shotseek-", ignore_cleanup_errors=True)
         super().__init__(temporary.name, **settings)
-        video = Video("", str(path), fingerprint=fingerprint(path))
+        path = Path(video.path)
         recipe = sorted((name, value) for name, value in self._named.items() if name not in UNREMEMBERED)
-        key = digest(
-            ascii((path, path.stat().st_mtime_ns, video.fingerprint, recipe, _makers(self._settings())))
-        )
+        file = video.id, path, path.stat().st_mtime_ns, video.fingerprint
+        key = digest(ascii((file, recipe, _makers(self._settings()))))
         if kept := self._cache().get(_SHELF, [key]):
             zipfile.ZipFile(io.BytesIO(kept[key].tobytes())).extractall(self.folder)
         else:
-            packed = np.frombuffer(self._packed(path, progress), np.uint8)
+            packed = np.frombuffer(self._packed(path, video.id, progress), np.uint8)
             self._cache().put(_SHELF, {key: packed}, lambda _: [video])
         # The folder lasts for as long as any question still reads it.
         weakref.finalize(self._searcher.snapshot(), temporary.cleanup)
 
-    def _packed(self, path: Path, progress: Progress) -> bytes:
-        (report,) = self.index(path, progress=progress).files
+    def _packed(self, path: Path, video_id: str, progress: Progress) -> bytes:
+        with open_writer(self.folder) as writer:
+            (report,) = index_files(
+                writer, [path], self._named, manifest={path: video_id}, reindex=False, progress=progress
+            )
         if report.status == "failed":
             raise MediaError(report.problem)
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shotseek.api.arguments import Paths, WeightsLike, as_topics, as_weights, several, spare
+from shotseek.api.arguments import Paths, WeightsLike, as_topics, as_weights, several
+from shotseek.api.outputs import check_run_output, check_text_output
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.run_fusion import fuse_runs, scores_of_runs
@@ -18,6 +19,7 @@ from shotseek.runs.evaluation import evaluate as _evaluate
 from shotseek.runs.qrels import read_qrels
 from shotseek.runs.reading import read_run
 from shotseek.runs.run import DEPTH, Run
+from shotseek.runs.sidecar import write_with_sidecar
 from shotseek.runs.submission import Submission
 from shotseek.runs.topics import NIST_PREFIX, without_prefix
 from shotseek.runs.writing import RunFormat, run_format
@@ -43,10 +45,9 @@ def fuse(
 ) -> Run:
     """Fuse run files. Weights know each by its file name, without the last suffix."""
     from shotseek.models.checkpoint import file_digest
-    from shotseek.runs.sidecar import write_with_sidecar
 
     runs = several(runs)
-    spare(output, runs, weights)
+    check_run_output(output, runs, weights)
     files, given = _by_name(runs), as_weights(weights)
     run = fuse_runs({name: read_run(file) for name, file in files.items()}, given, method, k)
     if output is not None:
@@ -63,7 +64,7 @@ def fuse(
 def tune_runs(runs: Paths, qrels: Paths, output: PathLike | None = None, *, step: float = 0.1) -> Tuning:
     """Choose weights for `fuse` by forward selection."""
     runs, qrels = several(runs), several(qrels)
-    spare(output, runs, qrels)
+    check_text_output(output, runs, qrels)
     scores = scores_of_runs({name: read_run(file) for name, file in _by_name(runs).items()})
     tuning = tune(scores, read_qrels(*qrels), step=step)
     save_tuning(tuning, Weights(tuning.weights, normalised_over="runs"), output)

@@ -16,8 +16,8 @@ from shotseek.api.arguments import (
     as_topics,
     as_weights,
     several,
-    spare,
 )
+from shotseek.api.outputs import check_run_output, check_text_output
 from shotseek.api.runs import save_tuning
 from shotseek.api.spans import Spanning
 from shotseek.avs.examples import example
@@ -29,8 +29,9 @@ from shotseek.query_expansion.shelf import Expansion
 from shotseek.records import Hit, Pixels, Unit
 from shotseek.runs.qrels import read_qrels
 from shotseek.runs.run import DEPTH, Run
+from shotseek.runs.sidecar import write_with_sidecar
 from shotseek.runs.submission import Submission
-from shotseek.runs.writing import RunFormat
+from shotseek.runs.writing import RunFormat, run_format
 from shotseek.store.inventory import find_videos
 
 
@@ -115,24 +116,20 @@ class Searching(Spanning):
         allow_partial: bool = False,
     ) -> Run:
         """Search for every topic. With `output`, write the run there, and how it was made beside it."""
-        from shotseek.avs.topics import describe_search, make_run
-        from shotseek.runs.sidecar import write_with_sidecar
+        from shotseek.avs.topics import describe_search, make_run, warn_of_detected_shots
 
         topics = topics if isinstance(topics, Mapping) else several(topics)
-        spare(output, topics, weights)
+        check_run_output(output, topics, weights)
         texts = as_topics(topics)
         search = self._searcher.prepare(
             by, as_folders(within), as_weights(weights), partial=allow_partial, expand=as_expand(expand)
         )
         run = make_run(search, texts, k)
         if output is not None:
-            write_with_sidecar(
-                run,
-                output,
-                format,
-                submission,
-                {"k": k, **describe_search(search, texts, self._searcher.expander)},
-            )
+            if run_format(output, format) == "xml":
+                warn_of_detected_shots(search)
+            recipe = {"k": k, **describe_search(search, texts, self._searcher.expander)}
+            write_with_sidecar(run, output, format, submission, recipe)
         return run
 
     def tune(
@@ -151,7 +148,7 @@ class Searching(Spanning):
         from shotseek.avs.topics import topic_scores, tuned_weights
 
         topics, qrels = topics if isinstance(topics, Mapping) else several(topics), several(qrels)
-        spare(output, topics, qrels)
+        check_text_output(output, topics, qrels)
         texts, judged = as_topics(topics), read_qrels(*qrels)
         videos = self._searcher.snapshot().videos
         by = by or (

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from shotseek.api.arguments import Paths, WeightsLike, as_folders, as_texts, spare
+from shotseek.api.arguments import Paths, WeightsLike, as_folders, as_texts
+from shotseek.api.outputs import check_run_output, check_text_output, spare_library
 from shotseek.api.searching import Searching
 from shotseek.avs.query import MAX_PARTS
 from shotseek.errors import LibraryError, MediaError, UsageError
@@ -16,6 +17,7 @@ from shotseek.media.listing import fingerprint
 from shotseek.records import MediaInfo, Pixels, Shot, View, known
 from shotseek.runs.qrels import read_judgments
 from shotseek.runs.run import DEPTH, Ranking, Run
+from shotseek.runs.sidecar import write_with_sidecar
 from shotseek.runs.submission import Submission, is_word
 from shotseek.runs.writing import RunFormat
 from shotseek.store.catalogue import Video, split_shot_id
@@ -50,7 +52,7 @@ class Watching(Searching):
 
     def shot(self, shot_id: str) -> Shot:
         snapshot = self._searcher.snapshot()
-        video_id, shot = split_shot_id(shot_id) or ("", 0)
+        video_id, shot = split_shot_id(str(shot_id)) or ("", 0)
         video = snapshot.videos.get(video_id)
         if video is None or shot >= len(video.shots):
             raise LibraryError(f"The library has no shot {shot_id!r}. `shotseek shots` lists them.")
@@ -80,10 +82,15 @@ class Watching(Searching):
     def preview(self, video_id: str, start: float, end: float, output: PathLike) -> None:
         """Write these seconds as an MP4 of at most 720p that any browser plays."""
         from shotseek.media.clips import cut_clip
+        from shotseek.media.pictures import is_still
 
-        path = self.file(video_id)
-        spare(output, path)
-        cut_clip(path, start, end, user_path(output), preview=True)
+        path, target = self.file(video_id), user_path(output)
+        if is_still(path):
+            raise UsageError(
+                f"{video_id} is a still picture, which has no seconds to play. Ask for its frame."
+            )
+        spare_library(self._searcher.snapshot(), target, [target])
+        cut_clip(path, start, end, target, preview=True)
 
     def manual_run(
         self,
@@ -99,9 +106,8 @@ class Watching(Searching):
 
         The run is never filed as automatic: its class is R if any shot is marked, and otherwise M.
         """
-        from shotseek.runs.sidecar import write_with_sidecar
 
-        spare(output, weights)
+        check_run_output(output, weights)
         submission = submission or Submission()
         if submission.run_class == "F":
             is_marked = any(search.get("good") or search.get("bad") for search in searches.values())
@@ -139,6 +145,7 @@ class Watching(Searching):
 
 def write_marks(marks: Marks, output: PathLike) -> None:
     """Write four-column qrels. Topics without marks are left out."""
+    check_text_output(output)
     lines = []
     for topic, marked in marks.items():
         good, bad = as_texts(marked.get("good")), as_texts(marked.get("bad"))

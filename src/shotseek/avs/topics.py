@@ -45,6 +45,16 @@ def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:
     return Run({topic: Ranking(*hits, seconds) for topic, hits in zip(topics, found, strict=True)})
 
 
+def warn_of_detected_shots(search: Search) -> None:
+    """Their ids look like NIST's, so no check of the run file could tell."""
+    if detected := [video.id for video in search.scope.videos if video.cutting == "detect"]:
+        message = (
+            f"The shots of {name_some(detected, 3)} were detected here, so their ids mean other pictures "
+            "than NIST's. For TRECVID, index with --shots DIR --reindex."
+        )
+        warnings.warn(message, ShotseekWarning, stacklevel=3)
+
+
 def describe_search(search: Search, topics: Mapping[str, str], expander: Expander) -> dict[str, Any]:
     """Everything that decides a search's results."""
     scope, snapshot = search.scope, search.scope.snapshot

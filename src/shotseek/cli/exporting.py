@@ -13,7 +13,7 @@ from shotseek.errors import UsageError
 
 def export(
     output: Annotated[
-        Path,
+        str,  # as a Path it would lose the slash that marks a folder
         Option(
             "--output",
             "-o",
@@ -61,10 +61,9 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Hand a search's hits to an editor: clips, CSV, a contact sheet or a timeline."""
-    from shotseek.api.arguments import spare
+    from shotseek.api.outputs import spare_inputs
 
-    if not output.is_dir():
-        spare(output, image, weights, config)
+    spare_inputs(output, image, weights, config)
     if sum(map(bool, (text or image or like or good, names, saved))) != 1:
         raise UsageError("Give one of a search, --shot and --from.")
     opened = options.open_library(locals())
@@ -77,7 +76,7 @@ def export(
         note(problem)
     if json:
         print_json(report)
-    written = report.files if not output.is_dir() else [output]
+    written = report.files if not Path(output).is_dir() else [output]
     note(f"Wrote {count(report.hits, 'hit')} to {', '.join(map(str, written))}.")
     if report.problems:
         raise Exit(SOME_FAILED)

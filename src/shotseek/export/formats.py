@@ -57,12 +57,10 @@ def format_of(output: Path, format: str | None) -> str:
 
 
 def replaced_files(selects: Sequence[Select], output: Path, format: str) -> list[Path]:
-    """The files that an export would write over, and that could be footage."""
+    """The files that an export writes, and that could take the place of footage."""
     if format == "clips":  # a still's copy can only replace an earlier copy, whose content is indexed too
-        files = [_clip_file(select, output, len(selects)) for select in selects if not select.is_still]
-    else:
-        files = sheet_files(len(selects), output) if format == "sheet" else [output]
-    return [file for file in files if file.is_file()]
+        return [_clip_file(select, output, len(selects)) for select in selects if not select.is_still]
+    return sheet_files(len(selects), output) if format == "sheet" else [output]
 
 
 def write_selects(

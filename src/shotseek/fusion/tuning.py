@@ -1,11 +1,13 @@
 """Choose the weights of sources by forward selection on mean xinfAP."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shotseek.errors import UsageError
+from shotseek.english import name_some
+from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.fusion.contenders import MAX_WEIGHT, NO_HIT, Contenders
 from shotseek.fusion.topic_scores import Ids, TopicScores
 from shotseek.records import Indices
@@ -104,6 +106,9 @@ def _judged_topics(
         contenders[topic.topic] = Contenders(topic, least_weight), topic.ids
         names |= dict.fromkeys(topic.sources)
     matched = qrels.match(contenders)
+    if unjudged := [topic for topic in contenders if topic not in matched]:
+        message = f"The tuning leaves out topics that the qrels do not judge: {name_some(unjudged, 30)}."
+        warnings.warn(message, ShotseekWarning, stacklevel=4)
     if not names:
         raise UsageError("No source scored any topic, so there is nothing to tune.")
     judged = {id: _JudgedTopic(*contenders[topic], qrels.pools[id]) for topic, id in matched.items()}

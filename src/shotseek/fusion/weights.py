@@ -45,8 +45,9 @@ class Weights:
 def read_weights(path: PathLike) -> Weights:
     """Read a weights file. Every key but `weights` may be left out."""
     keys = [key.name for key in fields(Weights)]
+    values = [value for _, value in json_values(path, read_text(path))]
     try:
-        match [value for _, value in json_values(path, read_text(path))]:
+        match values:
             case [{"weights": _} as content]:
                 if unknown := [key for key in content if key not in keys]:
                     raise UsageError(f"The key {unknown[0]!r} is unknown. Choose from {', '.join(keys)}.")

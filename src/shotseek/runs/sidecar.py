@@ -1,15 +1,25 @@
 """The file beside a run that records how it was made."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from shotseek.files import PathLike, user_path, write_text
 from shotseek.runs.run import Run
 from shotseek.runs.submission import Submission
 from shotseek.runs.writing import RunFormat, run_format, write_run
+
+
+def sidecar_of(run: PathLike) -> Path:
+    return user_path(f"{os.fspath(run)}.json")
+
+
+def is_sidecar(file: Path) -> bool:
+    return file.is_file() and b'"shotseek":' in file.read_bytes()[:100]
 
 
 def write_with_sidecar(
@@ -31,4 +41,4 @@ def write_with_sidecar(
             "submission": asdict(submission),
             **recipe,
         }
-        write_text(f"{path}.json", json.dumps(record, indent=2) + "\n")
+        write_text(sidecar_of(path), json.dumps(record, indent=2) + "\n")
