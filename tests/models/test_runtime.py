@@ -1,8 +1,11 @@
 """Converting a graph for the tuned runtime, and running it."""
 
 import gc
+import os
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,10 +14,11 @@ import torch
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError
+from shotseek.machine import CORES_VARIABLE
 from shotseek.models import torch_runtime
 from shotseek.models.checkpoint import Checkpoint, resolve
 from shotseek.models.encoder import Encoder
-from shotseek.models.graphs import pixel_graph
+from shotseek.models.graphs import pixel_graph, token_graph
 from shotseek.models.parts import Card, Parts
 from shotseek.models.quantise import drawing
 from shotseek.records import View
@@ -51,6 +55,59 @@ def test_vectors_do_not_depend_on_batching_or_threads(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         alone = list(threads.map(lambda picture: encoder.embed_images([picture])[0], pictures))
     assert np.array_equal(together, alone)
+
+
+class Product(Encoder):
+    """It fails as it runs, unless it is given as many numbers as it has weights."""
+
+    def _load_parts(self):
+        graph = token_graph(
+            torch.nn.Identity(), lambda ids: ids * torch.ones(3), (np.ones((1, 3), np.int64),)
+        )
+        return Parts(Card(View(0, 0)), {"text": replace(graph, shapes=((1, -1),))})
+
+
+def product():
+    return Product(Checkpoint("hf:some/model", "1"), Settings(device="cpu"))
+
+
+def test_a_network_works_on_after_an_input_has_failed():
+    network = product().network("text")
+    with pytest.raises(RuntimeError):
+        network(np.ones((3, 2), np.int64))
+    assert network(np.array([[1, 2, 3]]))[0].tolist() == [[1, 2, 3]]
+
+
+def test_a_network_keeps_to_its_share_of_the_cores(monkeypatch):
+    product().network("text")
+    monkeypatch.setenv(CORES_VARIABLE, "1")
+    assert product().network("text")._model.get_property("INFERENCE_NUM_THREADS") == 1
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_damaged_conversion_is_named_and_deleting_it_is_enough(share):
+    product().network("text")
+    (file,) = product().cache.rglob("*.blob")
+    os.truncate(file, int(share * file.stat().st_size))
+    (model := product()).start_ahead("text")
+    with pytest.raises(ModelError, match=f"{re.escape(str(file))}. Delete"):
+        model.network("text")
+    file.unlink()
+    assert model.network("text")(np.array([[1, 2, 3]]))[0].tolist() == [[1, 2, 3]]
+
+
+def test_only_what_is_converted_starts_ahead_and_it_waits_for_no_other_model():
+    def started():
+        model, before = product(), set(threading.enumerate())
+        with model._loading():
+            model.start_ahead("text")
+            for thread in set(threading.enumerate()) - before:
+                thread.join(20)
+            return list(model._networks)
+
+    assert started() == []
+    product().network("text")
+    assert started() == ["text"]
 
 
 @pytest.mark.parametrize("has_compiler", [True, False])

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from shotseek.config import Settings
-from shotseek.models.checkpoint import Checkpoint, naming
+from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.endpoint import Chat, Endpoint
 from shotseek.models.model import Model
 
@@ -45,10 +45,10 @@ class _Local(Model):
     @cached_property
     def _replier(self) -> "Replier":
         self.require("hf")
-        from shotseek.models.language_local import Replier
-        from shotseek.models.language_runtime import Runtime
+        with self._loading():
+            from shotseek.models.language_local import Replier
+            from shotseek.models.language_runtime import Runtime
 
-        with naming(self.checkpoint.spec):
             return Replier(self.checkpoint, Runtime(self.device, self._precision))
 
 

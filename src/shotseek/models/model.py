@@ -4,6 +4,8 @@ import ctypes
 import platform
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -29,6 +31,8 @@ class Model:
         key = digest(f"{checkpoint.spec} {checkpoint.revision} {self.role} {_CACHE_VERSION}")[:16]
         self.cache = cache_folder() / "models" / f"{Path(checkpoint.name).name}-{key}"
         self._networks: dict[str, Network] = {}
+        self._starting = threading.Lock()
+        self._loaded: Parts | None = None
 
     def _load_parts(self) -> Parts:
         raise NotImplementedError
@@ -42,47 +46,81 @@ class Model:
     @cached_property
     def card(self) -> Card:
         file = self.cache / "card.json"
-        return Card.from_json(file.read_text()) if file.exists() else self._parts.card
+        return Card.from_json(file.read_text()) if file.exists() else self._parts().card
 
     @cached_property
     def device(self) -> str:
         return choose_device(self._device)
 
+    @property
+    def _is_on_torch(self) -> bool:
+        return self.device != "cpu" or self._precision == "float32"
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        """Around whatever imports torch or loads weights."""
+        with LOADING, naming(self.checkpoint.spec):
+            yield
+
     def network(self, name: str) -> Network:
-        if name not in self._networks:
-            with LOADING, naming(self.checkpoint.spec):
-                if name not in self._networks:
-                    self._networks[name] = self._start(name)
-        return self._networks[name]
+        with self._starting, naming(self.checkpoint.spec):
+            if name not in self._networks:
+                self._networks[name] = self._start(name)
+            return self._networks[name]
+
+    def start_ahead(self, *names: str) -> None:
+        """Open those networks that are converted already, while the caller goes on to import torch."""
+
+        def start(converted: list[str]) -> None:
+            with suppress(ModelError):  # the first use raises it again
+                for name in converted:
+                    self.network(name)
+
+        if not self._is_on_torch:
+            converted = [name for name in names if self._compiled_file(name).exists()]
+            threading.Thread(target=start, args=[converted]).start()
 
     def _start(self, name: str) -> Network:
-        if self.device != "cpu" or self._precision == "float32":
-            from shotseek.models.torch_runtime import GrowingNetwork, TorchNetwork, gpus_of
+        if self._is_on_torch:
+            with self._loading():
+                return self._start_on_torch(name)
+        from shotseek.models.cpu_runtime import CpuNetwork
 
-            half = self._precision != "float32"
-            if self.device.startswith("cuda") and name != "text":
-                load = partial(self._fresh_graph, name)
-                return GrowingNetwork(self._parts.graphs[name], load, gpus_of(self.device), half=half)
-            return TorchNetwork(self._parts.graphs[name], self.device, half=half)
-        from shotseek.models.cpu_runtime import open_network
+        if not (file := self._compiled_file(name)).exists():
+            with self._loading():
+                from shotseek.models.conversion import convert
 
-        network = open_network(self.cache, name, lambda: self._parts, int8=self._precision == "auto")
-        vars(self).pop("_parts", None)  # the float32 weights are no longer needed
-        return network
+                convert(self._parts(), file.parent, int8=self._precision == "auto")
+        self._loaded = None  # the float32 weights are no longer needed
+        return CpuNetwork(file)
+
+    def _start_on_torch(self, name: str) -> Network:
+        from shotseek.models.torch_runtime import GrowingNetwork, TorchNetwork, gpus_of
+
+        graph, half = self._parts().graphs[name], self._precision != "float32"
+        if self.device.startswith("cuda") and name != "text":
+            return GrowingNetwork(graph, partial(self._fresh_graph, name), gpus_of(self.device), half=half)
+        return TorchNetwork(graph, self.device, half=half)
+
+    def _compiled_file(self, name: str) -> Path:
+        from shotseek.models.cpu_runtime import compiled_file
+
+        return compiled_file(self.cache, name, int8=self._precision == "auto")
 
     def _fresh_graph(self, name: str) -> Graph:
         """A graph's calls are bound to its weights, so another GPU cannot use a copy."""
-        with LOADING, naming(self.checkpoint.spec):
+        with self._loading():
             return self._load_parts().graphs[name]
 
-    @cached_property
     def _parts(self) -> Parts:
-        with LOADING, naming(self.checkpoint.spec):
-            parts = self._load_parts()
-        if parts.tokenizer_json:
-            write_text(self.cache / "tokenizer.json", parts.tokenizer_json)
-        write_text(self.cache / "card.json", parts.card.to_json())
-        return parts
+        with self._loading():
+            if not (parts := self._loaded):
+                parts = self._load_parts()
+                if parts.tokenizer_json:
+                    write_text(self.cache / "tokenizer.json", parts.tokenizer_json)
+                write_text(self.cache / "card.json", parts.card.to_json())
+                self._loaded = parts
+            return parts
 
 
 @cache

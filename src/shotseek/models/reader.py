@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from shotseek.config import Settings
 from shotseek.files import write_text
 from shotseek.models.chat_layout import Inputs, Layout, Packed, whole
-from shotseek.models.checkpoint import Checkpoint, naming
-from shotseek.models.model import LOADING, Model
+from shotseek.models.checkpoint import Checkpoint
+from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
 from shotseek.models.vision_language import LocalVisionLanguage
 from shotseek.records import Floats, Pixels, View
@@ -95,9 +95,9 @@ class LocalReader(Model):
     def layout(self) -> Layout:
         file = self.cache / "layout.json"
         if not file.exists():
-            from shotseek.models.chat_network import read_layout
+            with self._loading():
+                from shotseek.models.chat_network import read_layout
 
-            with LOADING, naming(self.checkpoint.spec):
                 write_text(file, read_layout(self.checkpoint).to_json())
         return Layout.from_json(file.read_text())
 
@@ -158,10 +158,10 @@ class LocalReader(Model):
     @cached_property
     def _read(self) -> Callable[[Inputs, Any], tuple[Floats, Any]]:
         """From inputs and the memory of what came before, to log-probabilities and the longer memory."""
-        if self.device != "cpu" or self._precision == "float32":
-            from shotseek.models.chat_network import torch_reading
+        if self._is_on_torch:
+            with self._loading():
+                from shotseek.models.chat_network import torch_reading
 
-            with LOADING, naming(self.checkpoint.spec):
                 return torch_reading(self.checkpoint, self.device, self._precision)
         layers, heads, width = self.layout.memory
         network, nothing = self.network("text"), np.zeros((1, layers, heads, 0, width), np.float32)

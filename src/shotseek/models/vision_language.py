@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -12,7 +13,7 @@ import numpy as np
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError
-from shotseek.models.checkpoint import Checkpoint, hub_file, naming
+from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.models.endpoint import Endpoint, picture_part
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
@@ -74,17 +75,22 @@ class LocalVisionLanguage(Model):
         return self._config.get("num_image_with_embedding") or 1
 
     def load(self) -> None:
-        view = self.card.view
-        self.caption([[np.zeros((view.height, view.width, 3), np.uint8)] * self.frames])
+        """A trial takes a second, so only a model that has never written a caption here is given one."""
+        view, tried = self.card.view, self.cache / f"tried-{self._precision}"
+        trial = [np.zeros((view.height, view.width, 3), np.uint8)] * self.frames
+        self.caption([] if tried.exists() else [trial])
+        with suppress(OSError):  # a shared cache may be read-only
+            tried.touch()
 
     def caption(self, clips: Sequence[Sequence[Pixels]]) -> list[list[Draft]]:
         return self._writer.caption(clips)
 
     @cached_property
     def _writer(self) -> Writer:
-        from shotseek.models.language_runtime import Runtime
+        self.start_ahead("image")
+        with self._loading():
+            from shotseek.models.language_runtime import Runtime
 
-        with naming(self.checkpoint.spec):
             return self._family.Writer(self, Runtime(self.device, self._precision))
 
     def _load_parts(self) -> Parts:
@@ -103,10 +109,8 @@ class LocalVisionLanguage(Model):
     @cached_property
     def _config(self) -> dict[str, Any]:
         self.require("hf")
-        folder, name, revision = self.checkpoint.folder, self.checkpoint.name, self.checkpoint.revision
         with naming(self.checkpoint.spec):
-            file = folder / "config.json" if folder else hub_file(name, "config.json", revision)
-            return json.loads(file.read_bytes())
+            return json.loads(self.checkpoint.file("config.json").read_bytes())
 
 
 class _Remote:

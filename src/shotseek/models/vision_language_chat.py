@@ -127,6 +127,7 @@ def _prompt(processor: Any, config: Any, style: Style) -> tuple[Any, Any]:
 
 
 def _stops(tokenizer: Any) -> list[int]:
-    texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    each = [[token] for token in range(len(tokenizer))]
+    texts = tokenizer.backend_tokenizer.decode_batch(each, skip_special_tokens=False)
     marks = {token for token, text in enumerate(texts) if _ENDS_SENTENCE.match(text)}
     return sorted(marks | {*tokenizer.all_special_ids})

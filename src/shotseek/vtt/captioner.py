@@ -71,6 +71,8 @@ class Captioner:
                 f"{self._encoder.checkpoint.spec} reads no text, so it cannot choose among captions. "
                 "Name another encoder first, or use the caption method consensus."
             )
+        if self._encoder:
+            self._encoder.start_ahead("image", *["text"] * bool(self.method.compared))
         for model in filter(None, [*self.proposers, self._merger]):
             model.load()
 
