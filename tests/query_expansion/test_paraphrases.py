@@ -2,6 +2,7 @@ import json
 import signal
 import threading
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,10 @@ from shotseek import Library, ShotseekError, ShotseekWarning
 from shotseek.config import Settings
 from shotseek.models import endpoint
 from shotseek.models.checkpoint import resolve
+from shotseek.models.encoder import Encoder
 from shotseek.models.language import open_language_model
+from shotseek.query_expansion.closeness import LEAST
+from shotseek.query_expansion.expander import Expander
 from shotseek.query_expansion.paraphrases import read_replies, request
 from tests.captioners import chat_server, tiny_writer
 from tests.helpers import json_lines, shotseek
@@ -101,6 +105,18 @@ def test_a_broken_server_is_an_error_and_nothing_is_kept(expand, tmp_path, reply
     with chat_server(lambda _: reply) as (url, _), pytest.raises(ShotseekError, match="openai:chatty"):
         expand(url)
     assert not (tmp_path / "kept").exists()
+
+
+def test_what_was_embedded_to_be_judged_is_not_embedded_again_for_a_search(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setitem(LEAST, "text", -np.inf)
+    encoder = Encoder(resolve(tiny), Settings())
+    with chat_server(lambda _: "\n".join(TWO)) as (url, _):
+        settings = Settings(paraphraser="openai:chatty", endpoint=url, expansions=str(tmp_path))
+        (expander := Expander(settings, lambda: encoder)).expansion("text", QUERY)
+    mean = encoder.embed_texts(TWO).mean(axis=0)
+    monkeypatch.setattr(encoder, "embed_texts", None)
+    assert expander.vector("text", QUERY, encoder) == pytest.approx(mean / np.linalg.norm(mean), abs=1e-6)
 
 
 def test_requests_run_at_once(expand):

@@ -14,7 +14,7 @@ from shotseek.errors import ModelError
 from shotseek.models.chat_layout import Inputs, Layout, Packed
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.huggingface import fetch, load_weights
-from shotseek.models.language_runtime import Runtime
+from shotseek.models.language_runtime import Runtime, fetch_chatting
 from shotseek.models.parts import Graph
 from shotseek.models.vision_language import CHAT_FAMILIES
 from shotseek.records import Floats
@@ -109,9 +109,7 @@ def read_layout(checkpoint: Checkpoint) -> Layout:
     """Find out what the model's own processor does, from a few chats that differ in one thing each."""
     model = load_chat_model(checkpoint, "auto")
     sees = model.config.model_type in CHAT_FAMILIES
-    processor = fetch(transformers.AutoProcessor if sees else transformers.AutoTokenizer, checkpoint)
-    if not processor.chat_template:
-        raise ModelError(f"{checkpoint.spec} has no chat template. Choose an instruction-tuned model.")
+    processor = fetch_chatting(transformers.AutoProcessor if sees else transformers.AutoTokenizer, checkpoint)
     tokenizer = processor.tokenizer if sees else processor
 
     def chat(text: str, pictures: int) -> str:
@@ -124,9 +122,8 @@ def read_layout(checkpoint: Checkpoint) -> Layout:
             return tokenizer(chat(text, 0), add_special_tokens=False)["input_ids"]
         processor.image_processor.do_image_splitting = False
         images = [Image.new("RGB", (64, 64))] * pictures or None
-        return processor(text=chat(text, pictures), images=images, return_tensors="pt")["input_ids"][
-            0
-        ].tolist()
+        (row,) = processor(text=chat(text, pictures), images=images, return_tensors="pt")["input_ids"]
+        return row.tolist()
 
     before = between = after = []
     if sees:

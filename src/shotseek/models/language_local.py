@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
-from shotseek.errors import ModelError
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.endpoint import Chat
-from shotseek.models.huggingface import fetch
-from shotseek.models.language_runtime import Runtime
+from shotseek.models.language_runtime import Runtime, fetch_chatting
 
 _TEMPERATURE, _LIKELIEST_TOKENS = 0.8, 40
 _SAMPLES_AT_ONCE = 100
@@ -20,9 +19,7 @@ _SAMPLES_AT_ONCE = 100
 class Replier:
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._tokenizer = fetch(transformers.AutoTokenizer, checkpoint, padding_side="left")
-        if not self._tokenizer.chat_template:
-            raise ModelError(f"{checkpoint.spec} has no chat template. Choose an instruction-tuned model.")
+        self._tokenizer = fetch_chatting(transformers.AutoTokenizer, checkpoint, padding_side="left")
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
         self._model = runtime.load(transformers.AutoModelForCausalLM, checkpoint)
 
@@ -77,5 +74,14 @@ class Replier:
                 break
             cache.reorder_cache(torch.tensor(parents))
             last = torch.tensor([draft[-1:] for draft, _ in drafts], device=self._runtime.device)
-            state = self._model(last, cache=cache)
+            state = self._model(last, attention_mask=self._mask(cache), cache=cache)
         return [self._tokenizer.decode(list(draft), skip_special_tokens=True).strip() for draft in finished]
+
+    def _mask(self, cache: Any) -> Any:
+        """Given any mask, transformers reads keys once for all the heads that share them: twice as fast.
+
+        A GPU is faster without one, and other families want other shapes.
+        """
+        if self._runtime.device != "cpu" or self._model.config.model_type != "llama":
+            return None
+        return torch.ones(1, 1, 1, cache.get_seq_length() + 1, dtype=torch.bool)

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from shotseek.errors import ModelError
 from shotseek.models.checkpoint import Checkpoint
-from shotseek.models.huggingface import load_weights
+from shotseek.models.huggingface import fetch, load_weights
 from shotseek.models.torch_runtime import Batches
 
 Item = TypeVar("Item")
@@ -36,6 +37,13 @@ class Runtime:
                 return work(items[part])
 
         return [result for batch in self._batches.run(run, len(items)) for result in batch]
+
+
+def fetch_chatting(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+    """A tokenizer or processor that can lay out a chat."""
+    if not (processor := fetch(kind, checkpoint, **options)).chat_template:
+        raise ModelError(f"{checkpoint.spec} has no chat template. Choose an instruction-tuned model.")
+    return processor
 
 
 def _half_type(device: str) -> Any:

@@ -4,7 +4,7 @@ import logging
 import textwrap
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from itertools import cycle
 from pathlib import Path
@@ -21,7 +21,7 @@ from shotseek.models.encoder import Encoder
 from shotseek.query_expansion import shelf
 from shotseek.query_expansion.closeness import LEAST, Closeness, embed_pictures
 from shotseek.query_expansion.shelf import Expansion
-from shotseek.records import Expand, Floats, Pixels
+from shotseek.records import Expand, Floats, Pixels, unit
 from shotseek.store.cache import Cache
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _A_ROUND = 10
 _MEANS_BYTES = 256 << 20
+_NOTHING: Floats = np.empty(0, np.float32)
 _log = logging.getLogger(__name__)
 
 
@@ -71,17 +72,19 @@ class Expander:
             message = f'Nothing is kept in {expansion.path}, so "{_short(query)}" is searched as it is.'
             warnings.warn(message, ShotseekWarning, stacklevel=2)
             return None
+        return unit(self._mean(encoder, content_key(expansion), lambda: _embed(encoder, expansion)))
+
+    def _mean(self, encoder: Encoder, key: str, vectors: Callable[[], Floats]) -> Floats:
         means = Cache(cache_folder() / "expansions.sqlite", _MEANS_BYTES)
-        model, key = f"{encoder.checkpoint} {self._settings.precision}", content_key(expansion)
-        if (mean := means.get(model, [key]).get(key)) is None:
-            means.put(model, {key: (mean := _embed(encoder, expansion).mean(axis=0))})
-        return mean / np.linalg.norm(mean)
+        model = f"{encoder.checkpoint} {self._settings.precision}"
+        return means.fetch(model, [key], lambda _: [vectors().mean(axis=0)], 1)[0]
 
     def _paraphrase(self, query: str, path: Path) -> None:
         from shotseek.query_expansion.paraphrases import read_replies, request
 
         chosen, closeness = self._settings, self._closeness(self._judge())
         _log.info('Paraphrasing "%s" with %s.', _short(query), chosen.paraphraser)
+        closeness.encoder.start_ahead("text")
         # A local model writes many short replies at once much faster, and better, than one long list.
         at_once = _A_ROUND if self._writer.checkpoint.backend == "openai" else 1
         replies = self._writer.sample(
@@ -91,10 +94,13 @@ class Expander:
             max_tokens=min(12 + 2 * len(query.split()), 96),
         )
         texts = read_replies(replies, query)[: chosen.paraphrase_rounds * _A_ROUND]
-        near = closeness.of_texts(query, closeness.encoder.embed_texts(texts)) if texts else np.empty(0)
+        vectors = closeness.encoder.embed_texts(texts) if texts else _NOTHING
+        near = closeness.of_texts(query, vectors) if texts else _NOTHING
         order = np.argsort(-near, kind="stable")
         heading = self._heading(query, "text", closeness)
         shelf.write_paraphrases(path, heading, [(texts[each], near[each] >= LEAST["text"]) for each in order])
+        if kept := [each for each in order if near[each] >= LEAST["text"]]:  # spare a search their embedding
+            self._mean(closeness.encoder, _texts_key(texts[each] for each in kept), lambda: vectors[kept])
 
     def _draw(self, query: str, path: Path) -> None:
         chosen, closeness = self._settings, self._closeness(self._judge())
@@ -107,11 +113,8 @@ class Expander:
             if (picture := generator.draw(prompt, seed := chosen.seed + number)) is not None:
                 pictures.append(picture)
                 origins.append(f"{short_name(generator.checkpoint.spec)}, seed {seed}: {prompt}")
-        near = (
-            closeness.of_pictures(query, embed_pictures(closeness.encoder, pictures))
-            if pictures
-            else np.empty(0)
-        )
+        vectors = embed_pictures(closeness.encoder, pictures) if pictures else _NOTHING
+        near = closeness.of_pictures(query, vectors) if pictures else _NOTHING
         judged = zip(pictures, origins, near >= LEAST["image"], strict=True)
         shelf.write_pictures(path, self._heading(query, "image", closeness), list(judged))
 
@@ -134,9 +137,13 @@ class Expander:
 def content_key(expansion: Expansion) -> str:
     """It changes whenever somebody edits what is kept."""
     if expansion.kind == "text":
-        return digest(repr(expansion.kept))
+        return _texts_key(expansion.kept)
     stats = (Path(file).stat() for file in expansion.kept)
     return digest(repr((expansion.kept, [(stat.st_size, stat.st_mtime_ns) for stat in stats])))
+
+
+def _texts_key(texts: Iterable[str]) -> str:
+    return digest(repr(tuple(texts)))
 
 
 def _short(query: str) -> str:
