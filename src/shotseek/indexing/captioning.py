@@ -86,18 +86,8 @@ def _read(
     for file in files:
         try:
             size = file.path.stat().st_size
-            plan.append(
-                (
-                    file,
-                    Job(
-                        file.path,
-                        size,
-                        cutting_of(cutting, file.video_id, file.path).shots,
-                        (captions.name,),
-                        thumbnails=False,
-                    ),
-                )
-            )
+            shots = cutting_of(cutting, file.video_id, file.path).shots
+            plan.append((file, Job(file.path, size, shots, (captions.name,), thumbnails=False)))
         except OSError as error:
             file.outcome = MediaError(f"Cannot read {file.path}: {error.strerror}")
         except ShotseekError as error:
@@ -139,10 +129,8 @@ def _listen(files: Sequence[_File], step: Pass, settings: Settings) -> None:
 
 
 def _rows(file: _File, by: Unit, model: str) -> Iterator[Caption]:
-    decoded, failed = (
-        file.outcome,
-        Caption(file.path, file.video_id, None, None, None, "", 0.0, model, "failed"),
-    )
+    decoded = file.outcome
+    failed = Caption(file.path, file.video_id, None, None, None, "", 0.0, model, "failed")
     if not isinstance(decoded, Decoded):
         yield replace(failed, problem=str(decoded))
         return

@@ -69,11 +69,7 @@ class Layout:
         for number, picture in enumerate(pictures, start=1):
             ids += [PICTURE] * len(picture)
             ids += self.between_pictures if number < len(pictures) else self.after_pictures
-        ids += [
-            *self._encode(text),
-            *self.after_text,
-            *self.reply_tokens("", opening),
-        ]
+        ids += [*self._encode(text), *self.after_text, *self.reply_tokens("", opening)]
         length = len(ids)
         positions, branches = list(range(length)), [-1] * length
         rows, targets, owners = [], [], []

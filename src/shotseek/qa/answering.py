@@ -75,13 +75,8 @@ class _Inquiry:
         if approach.method not in _BASELINES and seen:
             if asked.sought:
                 return self._whether(seen, passages)
-            if not (
-                asked.choices
-                or asked.is_yes_or_no
-                or passages
-                or approach.guesses
-                or self._sees_subject(seen)
-            ):
+            is_open = not (asked.choices or asked.is_yes_or_no)
+            if is_open and not (passages or approach.guesses or self._sees_subject(seen)):
                 return NO_ANSWER
         is_ranked = asked.subject and approach.method not in ("uniform", "voting") and not approach.guesses
         if asked.asks_when and is_ranked and all(each.kind != "speech" for each in passages):

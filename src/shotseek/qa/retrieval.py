@@ -96,10 +96,11 @@ class Retriever:
             queries = [Query(by_key[key]) for key in missing]
             return list(np.array(list(map(self._encoders[name].scanner.embed(queries).of, queries))))
 
-        settings, by_key = self._search.settings, {digest(ascii(text)): text for text in texts}
+        settings, keys = self._search.settings, [digest(ascii(text)) for text in texts]
+        by_key = dict(zip(keys, texts, strict=True))
         tuned = settings.query_encoder and resolve(full_spec(settings.query_encoder)).revision
         shelf = f"texts {self._search.offers[name].revision} {tuned} {settings.precision}"
-        return self._cache.fetch(shelf, [digest(ascii(text)) for text in texts], compute, len(texts))
+        return self._cache.fetch(shelf, keys, compute, len(texts))
 
     def curves(self, video: Video, vectors: dict[str, Floats]) -> tuple[Rows, Floats]:
         """Where a video's stored frames are, and (frames, texts): the mean cosine of their encoders."""
@@ -167,13 +168,8 @@ class Retriever:
     def _by_phrase(self, phrase: str) -> Iterator[Passage]:
         for video_id, time, item in find_phrase(self.snapshot.folder, text_name("speech"), terms(phrase)):
             if self._holds(video_id, item.shot):
-                yield Passage(
-                    Frame(self.snapshot.videos[video_id], item.shot, time),
-                    item.text,
-                    "speech",
-                    True,
-                    item.confidence,
-                )
+                frame = Frame(self.snapshot.videos[video_id], item.shot, time)
+                yield Passage(frame, item.text, "speech", True, item.confidence)
 
     def _by_words(self, kind: str, text: str, count: int) -> Iterator[Passage]:
         """Passages with at least half of the telling words, those with the most first."""
@@ -223,6 +219,5 @@ def merge(frames: Sequence[Clip], passages: Sequence[Passage], count: int) -> li
 
 
 def _is_near(one: Frame, other: Frame) -> bool:
-    return (one.video.id, one.shot) == (other.video.id, other.shot) and not abs(
-        one.time - other.time
-    ) > _SAME_CLIP_SECONDS
+    is_far = abs(one.time - other.time) > _SAME_CLIP_SECONDS  # never, where there are no times
+    return (one.video.id, one.shot) == (other.video.id, other.shot) and not is_far
