@@ -1,5 +1,7 @@
 """The command line: parse, call the Python API, print."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -82,6 +84,7 @@ class _Notes(logging.Handler):
 
 def main() -> None:
     """Exit with 0 when done, 1 on failure, 2 on wrong usage, and 3 when some files failed."""
+    atexit.register(gc.freeze)  # collecting torch's objects at exit takes most of a second
     _log.addHandler(_Notes())
     _log.propagate = False
     warnings.simplefilter("ignore")
