@@ -3,16 +3,19 @@
 import base64
 import io
 import os
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from multiprocessing.pool import ThreadPool
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from PIL import Image
 
-from shotseek.errors import ModelError, ShotseekWarning
+from shotseek.errors import ModelError, ShotseekWarning, UsageError
 from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.records import Pixels
 
@@ -25,18 +28,33 @@ TIMEOUT_SECONDS = 90.0
 RETRIES = 4  # the client waits longer each time, or as long as a rate limit asks
 
 _AT_ONCE = 4
-_KEY = "OPENAI_API_KEY"
+_CONNECT_SECONDS = 10.0
+_KEY, _BASE_URL = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+_OPENAI = "https://api.openai.com/v1"
+_NO_KEY = "none"  # local servers want none, but the client insists
+_PORTS = {"http": 80, "https": 443}
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_ADVICE = f"Check --endpoint, the model's name and {_KEY}."
+_KEY_ADVICE = f"No key was sent. To send it {_KEY}, set {_BASE_URL} to this server's URL."
+
+# A filter's refusal has status 400, as has a request that is too long or has too many pictures.
+_FILTERED = re.compile(r"content.?(filter|polic|management)|usage polic|safety system", re.IGNORECASE)
+_THINKING = re.compile(r"<think>.*?(</think>|\Z)|\A.*?</think>", re.DOTALL)
 
 
 class Endpoint:
-    """An empty `url` leaves the choice to the client: OPENAI_BASE_URL, or else OpenAI's own."""
+    """The key belongs to OPENAI_BASE_URL, or else to OpenAI. That is also the server if `url` is empty."""
 
     def __init__(self, checkpoint: Checkpoint, url: str) -> None:
         self._checkpoint, self._url = checkpoint, url
-        self._has_answered = False
+        usual = os.environ.get(_BASE_URL) or _OPENAI
+        self._server = url or usual
+        self._origin = _origin_of(self._server, "--endpoint" if url else _BASE_URL)
+        self._owns_key = self._origin == _origin_of(usual, _BASE_URL)
+        self._key = os.environ.get(_KEY, "").strip()
 
     def reply(self, chats: Sequence[Chat]) -> list[str]:
-        """The reply to each chat, which is empty where the server declined that one."""
+        """The reply to each chat, which is empty where a content filter declined that one."""
         return [text for text, _ in self._concurrently(self._ask, chats)]
 
     def sample(self, chat: Chat, count: int) -> list[str]:
@@ -68,14 +86,22 @@ class Endpoint:
     def _client(self) -> Any:
         import openai
 
-        if not (self._url or os.environ.get(_KEY) or os.environ.get("OPENAI_BASE_URL")):
+        if not (self._url or self._key or os.environ.get(_BASE_URL)):
             raise ModelError(f"{self._checkpoint.spec} needs a key in {_KEY}, or a server in --endpoint.")
+        headers: dict[str, Any] = {}
+        if not self._owns_key:  # nor the rest of what the client takes from the environment
+            lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+            names = "OpenAI-Organization", "OpenAI-Project", *(each.split(":")[0].strip() for each in lines)
+            headers = dict.fromkeys(names, openai.omit) | {"Authorization": f"Bearer {_NO_KEY}"}
         with naming(self._checkpoint.spec):
             return openai.OpenAI(
-                base_url=self._url or None,
-                api_key=os.environ.get(_KEY) or "none",  # local servers want none, but the client insists
-                timeout=TIMEOUT_SECONDS,
+                base_url=self._server,
+                api_key=self._key if self._owns_key and self._key else _NO_KEY,
+                default_headers=headers,
+                timeout=openai.Timeout(TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
                 max_retries=RETRIES,
+                # Or HTTP_PROXY would take what is meant for this machine to another.
+                http_client=openai.DefaultHttpxClient(trust_env=self._origin.host not in _THIS_MACHINE),
             )
 
     def _ask(self, client: Any, chat: Chat) -> tuple[str, bool]:
@@ -84,24 +110,46 @@ class Endpoint:
 
         # No temperature or length is sent: servers disagree on their names, and some models refuse them.
         try:
-            answer = client.chat.completions.create(model=self._checkpoint.name, messages=chat)
-            text = (answer.choices[0].message.content or "").strip()
+            choice = client.chat.completions.create(model=self._checkpoint.name, messages=chat).choices[0]
+            text, ending = without_thinking(choice.message.content or ""), choice.finish_reason
         except openai.OpenAIError as error:
-            if isinstance(error, openai.BadRequestError) and self._has_answered:
-                return "", False  # a content filter, since other requests like it went through
-            raise self._failure(str(error)) from None  # the cause holds the request, and so the key
+            if isinstance(error, openai.BadRequestError) and _FILTERED.search(f"{error.code} {error}"):
+                return "", False
+            is_shut_out = isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError)
+            advice = _KEY_ADVICE if is_shut_out and not self._owns_key else _ADVICE
+            raise self._failure(str(error), advice) from None  # the cause holds the request, and so the key
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise self._failure("its reply is not a chat completion") from None
-        self._has_answered = True
-        return text, getattr(answer.choices[0], "finish_reason", None) == "length"
+            raise self._failure("its reply is not a chat completion", _ADVICE) from None
+        if ending == "length" and not text:
+            raise self._failure("it ran out of tokens before it replied", "Raise the server's limit.")
+        return "" if ending == "content_filter" else text, ending == "length"
 
-    def _failure(self, cause: str) -> ModelError:
-        if key := os.environ.get(_KEY):
-            cause = cause.replace(key, "[key]")
+    def _failure(self, cause: str, advice: str) -> ModelError:
+        if self._key:
+            cause = cause.replace(self._key, "[key]")
         return ModelError(
-            f"{self._checkpoint.spec} at {self._client.base_url.host} failed: "
-            f"{textwrap.shorten(cause, 300).rstrip('.')}. Check --endpoint, the model's name and {_KEY}."
+            f"{self._checkpoint.spec} at {self._origin.host} failed: "
+            f"{textwrap.shorten(cause, 300).rstrip('.')}. {advice}"
         )
+
+
+class _Origin(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+
+
+def _origin_of(url: str, setting: str) -> _Origin:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in _PORTS and parts.hostname:
+            return _Origin(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme])
+    raise UsageError(f"{setting} is not a server's URL. Write one such as http://localhost:11434/v1.")
+
+
+def without_thinking(reply: str) -> str:
+    """Some servers leave a model's thinking in its reply. A half of a character, as JSON allows, goes too."""
+    return _THINKING.sub("", reply).encode(errors="ignore").decode().strip()
 
 
 def picture_part(picture: Pixels) -> dict[str, Any]:
