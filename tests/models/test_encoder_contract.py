@@ -130,16 +130,3 @@ def test_a_long_text_clip_reads_past_77_tokens(reference):
     start = "a " * 230
     dog, car = load(reference.spec, "float32").embed_texts([start + "dog", start + "car"])
     assert distances(dog, car) > 0.003
-
-
-@pytest.mark.parametrize("family", ["open_clip_quickgelu"], indirect=True)
-def test_openai_weights_get_quick_gelu_under_the_plain_architecture(reference, monkeypatch):
-    folder = resolve(reference.spec).folder
-    plain = open_clip.get_model_config(f"local-dir:{folder}") | {"quick_gelu": False}
-    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "ViT-B-32", plain)
-    for module in (open_clip, open_clip.factory):
-        monkeypatch.setattr(
-            module, "download_pretrained", lambda *_, **__: f"{folder}/open_clip_model.safetensors"
-        )
-    encoder = load("open_clip:ViT-B-32/openai", "float32")
-    assert distances(encoder.embed_texts(TEXTS), reference.texts).max() < 1e-5

@@ -1,14 +1,16 @@
-"""Our light tokenizers against those of transformers."""
+"""Our light tokenizers against those of transformers and open_clip."""
 
 import string
 
+import open_clip
 import pytest
 import transformers as hf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from shotseek.models.checkpoint import resolve
+from shotseek.models.checkpoint import Checkpoint, resolve
 from shotseek.models.huggingface import fetch, light_tokenizer
+from shotseek.models.openclip import load_tokenizer
 from shotseek.models.tokens import index_pieces, open_tokenizer
 
 WORDS = [
@@ -53,6 +55,20 @@ def test_siglip_tokens_are_those_of_transformers(tokenizers, texts):
         == theirs(lower, padding="max_length", truncation=True, max_length=64).input_ids
     )
     assert tokens.shortened == [len(ids) > 64 for ids in theirs(lower).input_ids]
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return load_tokenizer(Checkpoint("open_clip:ViT-B-32/openai", ""), tmp_path_factory.mktemp("clip"))
+
+
+@settings(max_examples=200)
+@given(texts=st.lists(TEXTS, min_size=1, max_size=3))
+@example(texts=["Tom &amp;amp; Jerry's cafÃ©", "", "WE'LL\x1c see!'s", "a\0b \ud800", "a " * 75, "a " * 76])
+def test_clip_tokens_are_those_of_open_clip(clip, texts):
+    tokens = clip(texts)
+    assert [ids.tolist() for ids in tokens.inputs] == [open_clip.tokenize(texts).tolist()]
+    assert tokens.shortened == [bool(ids[77:].any()) for ids in open_clip.tokenize(texts, 78)]
 
 
 def test_a_special_token_in_a_query_is_only_text(tokenizers):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -34,6 +35,10 @@ class Checkpoint:
     def folder(self) -> Path | None:
         """Where the model is, unless it comes from a hub."""
         return Path(self.name) if Path(self.name).is_absolute() else None
+
+    def file(self, name: str) -> Path:
+        """One of the files of an `hf:` model."""
+        return self.folder / name if self.folder else hub_file(self.name, name, self.revision or None)
 
 
 def full_spec(spec: str) -> str:
@@ -76,18 +81,51 @@ def resolve(spec: str, pinned: str | None = None) -> Checkpoint:
         return checkpoint
     with naming(spec):
         if checkpoint.backend == "hf":
-            return Checkpoint(spec, hub_file(checkpoint.name, "config.json").parent.name)
+            return Checkpoint(spec, checkpoint.file("config.json").parent.name)
         from shotseek.models.openclip import weights_file
 
-        return Checkpoint(spec, file_digest(weights_file(checkpoint.name)))
+        return Checkpoint(spec, file_digest(weights_file(checkpoint)))
 
 
 def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
     """A file of a hub model, from the cache if it is there."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, name, revision=revision)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
+    try:
+        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
+            return Path(cached)
+        if not hub_answers(repository):
+            raise out_of_reach(repository)
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise ModelError(
+            f"Cannot load hf:{repository}: it is no folder, and no model that the hub lets you read. "
+            "Check the name, or run `hf auth login` if it is private or gated."
+        ) from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise ModelError(
+            f"Cannot load hf:{repository}: it has no {name}. Choose a model of the kind that is asked for."
+        ) from error
+
+
+@cache
+def hub_answers(repository: str) -> bool:
+    """Asked once, since without a network huggingface_hub tries for half a minute to fetch each file."""
+    from huggingface_hub import constants, get_session, hf_hub_url
+
+    url = hf_hub_url(repository, "config.json")  # any status will do
+    try:
+        get_session().head(url, timeout=constants.HF_HUB_ETAG_TIMEOUT, follow_redirects=False)
+    except Exception:  # its HTTP library's errors, and its own for HF_HUB_OFFLINE
+        return False
+    return True
+
+
+def out_of_reach(repository: str) -> ModelError:
+    return ModelError(
+        f"Cannot load {repository}: it is not all downloaded, and the hub cannot be reached. "
+        "Connect, unset HF_HUB_OFFLINE if it is set, and run the command again."
+    )
 
 
 def changed_model(spec: str) -> ModelError:

@@ -11,7 +11,7 @@ from shotseek.errors import ModelError, ShotseekWarning
 from shotseek.models.checkpoint import naming
 from shotseek.models.model import Model
 from shotseek.models.parts import Parts
-from shotseek.models.tokens import Tokens, index_pieces, open_tokenizer
+from shotseek.models.tokens import CLIP_TOKENIZER, Tokens, clip_tokenizer, index_pieces, open_tokenizer
 from shotseek.records import Floats, Pixels
 
 
@@ -43,17 +43,19 @@ class Encoder(Model):
     @cached_property
     def _tokenize(self) -> Callable[[Sequence[str]], Tokens]:
         with naming(self.checkpoint.spec):
-            if self.checkpoint.backend == "open_clip":
-                from shotseek.models.openclip import load_tokenizer
+            if self.checkpoint.backend != "open_clip":
+                return open_tokenizer(self.cache)
+            if (self.cache / CLIP_TOKENIZER).exists():
+                return clip_tokenizer(self.cache)
+            from shotseek.models.openclip import load_tokenizer
 
-                return load_tokenizer(self.checkpoint)
-            return open_tokenizer(self.cache)
+            return load_tokenizer(self.checkpoint, self.cache)
 
     def _load_parts(self) -> Parts:
         if self.checkpoint.backend == "open_clip":
             from shotseek.models import openclip
 
-            return openclip.load_encoder(self.checkpoint)
+            return openclip.load_encoder(self.checkpoint, self.cache)
         self.require("hf")
         from shotseek.models import huggingface
 

@@ -3,7 +3,6 @@
 import re
 import string
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ import transformers
 from PIL import Image
 
 from shotseek.errors import ModelError
-from shotseek.files import write_text
-from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, hub_file
+from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.graphs import output_width, pixel_graph, token_graph
+from shotseek.models.hub import guarded, local_copy
 from shotseek.models.parts import Card, Graph, Parts
-from shotseek.models.tokens import tokenize
+from shotseek.models.tokens import tokenize, with_length
 from shotseek.records import View
 
 _RETRIEVAL_HEADS = {"blip": "BlipForImageTextRetrieval", "blip-2": "Blip2ForImageTextRetrieval"}
@@ -36,10 +35,7 @@ def load_encoder(checkpoint: Checkpoint) -> Parts:
     card = Card(view, output_width(image), reads_text=read is not None)
     if read is None:
         return Parts(card, {"image": image})
-    original = fetch(transformers.AutoTokenizer, checkpoint)
-    if len(original) <= len(original.all_special_ids) + 1:  # what transformers builds when it finds no files
-        raise ModelError(f"{checkpoint.spec} has no tokenizer. Save the model's tokenizer beside it.")
-    tokenizer = light_tokenizer(original, model.config)
+    tokenizer = light_tokenizer(fetch(transformers.AutoTokenizer, checkpoint), model.config)
     text = token_graph(model, read, tokenize(tokenizer, ["an example"]).inputs)
     return Parts(card, {"image": image, "text": text}, tokenizer.to_str())
 
@@ -60,35 +56,29 @@ def load_detector(checkpoint: Checkpoint) -> Parts:
     return Parts(Card(view, labels=labels), {"objects": graph})
 
 
-def fetch(kind: Any, checkpoint: Checkpoint, *, first_file: str = "config.json", **options: Any) -> Any:
-    """Given a hub name, transformers asks for optional files at every load, which stalls without a network.
-
-    A half-filled cache may load without an error, so it is trusted only with the files of an earlier load.
-    """
-    transformers.logging.set_verbosity_error()
-    folder = checkpoint.folder or hub_file(checkpoint.name, first_file, checkpoint.revision).parent
-    note = cache_folder() / "fetched" / digest(f"{checkpoint} {kind.__name__}")
-    is_whole = checkpoint.folder or (
-        note.exists() and _files_in(folder) >= set(note.read_text().splitlines())
-    )
-    name, revision = (str(folder), None) if is_whole else (checkpoint.name, checkpoint.revision)
-    previous = transformers.logging.set_tqdm_hook(_hidden_bar)
-    try:
-        loaded = kind.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
-    finally:
-        transformers.logging.set_tqdm_hook(previous)
-    if not is_whole:
-        write_text(note, "\n".join(_files_in(folder)))
+def fetch(kind: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+    """`kind.from_pretrained`, without the network once the model is cached, and without remote code."""
+    with local_copy(checkpoint, kind.__name__) as folder, guarded():
+        # transformers mends some tokenizers, such as BLIP-2's, only if it sees their names on the hub.
+        by_name = not folder or kind in (transformers.AutoTokenizer, transformers.AutoProcessor)
+        loaded = kind.from_pretrained(
+            checkpoint.name if by_name else str(folder),
+            revision=checkpoint.revision or None,
+            local_files_only=bool(folder),
+            trust_remote_code=False,
+            **options,
+        )
+        require_words(loaded)
     return loaded
 
 
-def _files_in(folder: Path) -> set[str]:
-    return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.exists()}
-
-
-def _hidden_bar(make: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Hides "Loading weights". `disable_progress_bar` would hide the hub's download bars with it."""
-    return make(*args, **options | {"disable": True})
+def require_words(loaded: Any) -> None:
+    """Where transformers finds no files for a tokenizer, it builds one to which every text is the same."""
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    if isinstance(tokenizer, transformers.PreTrainedTokenizerBase) and (
+        len(tokenizer) <= len(tokenizer.all_special_ids) + 1
+    ):
+        raise FileNotFoundError("it has no tokenizer. Save the model's tokenizer beside it.")
 
 
 def load_weights(kind: Any, checkpoint: Checkpoint, dtype: Any = torch.float32) -> Any:
@@ -182,9 +172,7 @@ def light_tokenizer(tokenizer: Any, config: Any) -> Any:
     text_config = config.qformer_config if config.model_type == "blip-2" else config.text_config
     length = text_config.max_position_embeddings
     length = min(length, _CAPTION_TOKENS.get(config.model_type, length))
-    light.enable_truncation(length)
-    light.enable_padding(length=length, pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
-    return light
+    return with_length(light, length, tokenizer.pad_token_id)
 
 
 def _siglip_tokenizer(slow: Any) -> Any:

@@ -7,11 +7,10 @@ import numpy as np
 
 from shotseek.config import Settings
 from shotseek.errors import ModelError, require_extra
-from shotseek.models.checkpoint import Checkpoint, hub_file, naming
+from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.models.model import choose_device
 from shotseek.records import Pixels
 
-_INDEX = "model_index.json"
 _DISTILLED = re.compile("turbo|lightning|schnell|lcm", re.IGNORECASE)
 _FEW_STEPS, _MANY_STEPS = 2, 30
 _MOST_UNGUIDED_STEPS = 8  # models that need no more were distilled without guidance, which spoils them
@@ -50,14 +49,8 @@ def _load(checkpoint: Checkpoint, device: str, precision: str) -> Any:
     diffusers.logging.set_verbosity_error()
     diffusers.logging.disable_progress_bar()
     if not checkpoint.folder:
-        checkpoint = Checkpoint(checkpoint.spec, hub_file(checkpoint.name, _INDEX).parent.name)
+        checkpoint = Checkpoint(checkpoint.spec, checkpoint.file("model_index.json").parent.name)
     dtype = torch.float32 if device == "cpu" or precision == "float32" else torch.float16
-    pipeline = fetch(
-        diffusers.AutoPipelineForText2Image,
-        checkpoint,
-        first_file=_INDEX,
-        torch_dtype=dtype,
-        use_safetensors=True,
-    )
+    pipeline = fetch(diffusers.AutoPipelineForText2Image, checkpoint, dtype=dtype, use_safetensors=True)
     pipeline.set_progress_bar_config(disable=True)
     return pipeline.to(device)

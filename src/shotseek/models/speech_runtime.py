@@ -112,9 +112,7 @@ def _convert(checkpoint: Checkpoint, folder: Path) -> None:
         )
     _log.info("Converting %s for speed. That happens once.", checkpoint.spec)
     tokenizer = fetch(transformers.AutoTokenizer, checkpoint)
-    converter = TransformersConverter(
-        checkpoint.name, revision=None if checkpoint.folder else checkpoint.revision
-    )
+    converter = TransformersConverter(str(checkpoint.file("config.json").parent))  # which it reads itself
     converter.load_model = lambda kind, *_, **__: load_weights(kind, checkpoint)  # refuses missing weights
     converter.load_tokenizer = lambda *_, **__: tokenizer
     converter.convert(str(folder), force=True)

@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from shotseek.errors import ModelError
-from shotseek.models.checkpoint import hub_file
 from shotseek.models.model import Model
 from shotseek.models.parts import Card, Parts
-from shotseek.models.tokens import Tokens, open_tokenizer, tokenize
-from shotseek.records import Floats, View
+from shotseek.models.tokens import Tokens, open_tokenizer, tokenize, with_length
+from shotseek.records import Floats, View, unit
 
 _TOKENS = 64  # a caption or a spoken sentence; the index of words still has all of a longer one
 _POOLING_FILE = "1_Pooling/config.json"
@@ -25,7 +22,7 @@ class TextEmbedder(Model):
         network = self.network("text")
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         (vectors,) = network(*self._tokenize(list(places)).inputs)
-        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True))[[places[text] for text in texts]]
+        return unit(vectors)[[places[text] for text in texts]]
 
     @cached_property
     def _tokenize(self) -> Callable[[Sequence[str]], Tokens]:
@@ -39,13 +36,7 @@ class TextEmbedder(Model):
         from shotseek.models.huggingface import fetch, load_weights
 
         checkpoint = self.checkpoint
-        folder = checkpoint.folder
-        file = (
-            folder / _POOLING_FILE
-            if folder
-            else hub_file(checkpoint.name, _POOLING_FILE, checkpoint.revision)
-        )
-        pooling = json.loads(file.read_text())
+        pooling = json.loads(checkpoint.file(_POOLING_FILE).read_bytes())
         by_mean = pooling.get("pooling_mode_mean_tokens") or pooling.get("pooling_mode") == "mean"
         if not (by_mean or pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"):
             raise ModelError(f"{checkpoint.spec} pools its tokens neither by their mean nor by the first.")
@@ -56,9 +47,7 @@ class TextEmbedder(Model):
             return (states * mask[..., None]).sum(1) if by_mean else states[:, 0]
 
         full = fetch(transformers.AutoTokenizer, checkpoint)
-        tokenizer = full.backend_tokenizer
-        tokenizer.enable_truncation(_TOKENS)
-        tokenizer.enable_padding(length=_TOKENS, pad_id=full.pad_token_id, pad_token=full.pad_token)
+        tokenizer = with_length(full.backend_tokenizer, _TOKENS, full.pad_token_id)
         graph = token_graph(model, read, tokenize(tokenizer, ["an example"]).inputs)
         return Parts(
             Card(View(0, 0), output_width(graph), reads_text=True), {"text": graph}, tokenizer.to_str()

@@ -1,5 +1,6 @@
 """Texts as the fixed-length token ids that a text tower reads."""
 
+import html
 import json
 import sqlite3
 import threading
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from shotseek.files import replacing
 
+CLIP_TOKENIZER = "clip_tokenizer.json"
+
 _PIECES_AT_ONCE = 10_000  # SQLite takes 32,766 values in a statement
 _PIECES = "pieces.db"
 
@@ -23,6 +26,13 @@ _PIECES = "pieces.db"
 class Tokens:
     inputs: tuple[NDArray[np.int64], ...]  # each (texts, length)
     shortened: list[bool]
+
+
+def with_length(tokenizer: Any, length: int, pad_id: int) -> Any:
+    """Make a `tokenizers.Tokenizer` pad and truncate."""
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(length=length, pad_id=pad_id)
+    return tokenizer
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str]) -> Tokens:
@@ -41,6 +51,21 @@ def open_tokenizer(folder: Path) -> Callable[[Sequence[str]], Tokens]:
     if (folder / _PIECES).exists():
         return _Excerpts(folder / _PIECES)
     return partial(tokenize, Tokenizer.from_file(str(folder / "tokenizer.json")))
+
+
+def clip_tokenizer(folder: Path) -> Callable[[Sequence[str]], Tokens]:
+    """The tokenizer in the cache folder of an open_clip model, which cleans texts first and takes no mask."""
+    from ftfy import fix_text
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / CLIP_TOKENIZER))
+
+    def clean_and_tokenize(texts: Sequence[str]) -> Tokens:
+        mended = (html.unescape(html.unescape(fix_text(text))) for text in texts)
+        tokens = tokenize(tokenizer, [" ".join(text.split()).lower() for text in mended])
+        return Tokens(tokens.inputs[:1], tokens.shortened)
+
+    return clean_and_tokenize
 
 
 def index_pieces(tokenizer_json: str, folder: Path) -> None:
