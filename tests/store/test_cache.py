@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from shotseek.config import Settings
 from shotseek.errors import LibraryError
-from shotseek.store.cache import Cache
+from shotseek.store.cache import FEATURES, Cache, forget_footage, open_cache
+from shotseek.store.catalogue import Video
 
 VALUE = np.arange(218, dtype=np.float32)  # 1,000 bytes with its header
 
@@ -67,3 +69,25 @@ def test_fetch_computes_only_what_is_missing(tmp_path):
     cache.fetch("", ["2"], compute, 2)
     assert cache.fetch("", ["1", "2", "3", "1", "4"], compute, 2) == [1, 2, 3, 1, 4]
     assert asked == [["2"], ["1", "3"], ["4"]]
+
+
+def test_a_value_beyond_the_limit_pushes_nothing_out(tmp_path):
+    cache = Cache(tmp_path / "c", 3000)
+    cache.put("", {"small": VALUE})
+    cache.put("", {"huge": np.zeros(1000)})
+    assert cache.keys("") == ["small"]
+
+
+def test_all_that_was_made_of_footage_is_forgotten(tmp_path):
+    gone, kept = (Video(name, f"/{name}.mp4", fingerprint=name * 32) for name in "ab")
+    cache, shelf = open_cache(tmp_path, Settings()), tmp_path / FEATURES / "model"
+    shelf.mkdir(parents=True)
+    for video in gone, kept:
+        cache.put("", {f"of {video.id}": np.array(b"secret " + video.id.encode())}, lambda _, v=video: [v])
+        cache.put("", {video.fingerprint: VALUE, f"{video.fingerprint} 1.5": VALUE})
+        (shelf / f"{video.fingerprint}.npz").touch()
+        (shelf / f".{video.fingerprint}.npz.1234.part").touch()
+    forget_footage(tmp_path, [gone, Video("imported", "/imported", has_file=False)])
+    assert sorted(cache.keys("")) == [kept.fingerprint, f"{kept.fingerprint} 1.5", "of b"]
+    assert [kept.fingerprint in file.name for file in shelf.iterdir()] == [True, True]
+    assert b"secret a" not in (tmp_path / "on_demand.sqlite").read_bytes()

@@ -15,7 +15,7 @@ from PIL import Image
 
 from shotseek import Library
 from shotseek.errors import LibraryError
-from shotseek.store.catalogue import connect
+from shotseek.store.catalogue import writing
 from shotseek.store.evidence import find_words
 from shotseek.store.snapshot import read_snapshot
 from tests.helpers import clip, contents
@@ -54,12 +54,12 @@ def test_it_can_be_written_to(old):
 
 
 def test_a_new_library_has_the_same_tables(old, tmp_path):
-    def tables(folder, **how):
-        with connect(folder, **how) as sql:
+    def tables(folder):
+        with writing(folder) as sql:
             names = [name for (name,) in sql.execute("SELECT name FROM sqlite_schema")]
             return {name: sql.execute(f"PRAGMA table_info({name})").fetchall() for name in names}
 
-    assert tables(tmp_path, create=True) == tables(old.folder)
+    assert tables(tmp_path) == tables(old.folder)
 
 
 def test_a_newer_format_is_refused_and_left_alone(old, tmp_path):

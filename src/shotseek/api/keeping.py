@@ -2,33 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-from shotseek.api.arguments import (
-    Paths,
-    absolute,
-    as_folders,
-    list_footage,
-    no_progress,
-    several,
-)
+from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no_progress, several
 from shotseek.api.shortlists import Shortlisting
 from shotseek.avs.scope import Scope
 from shotseek.config import gather
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
-from shotseek.records import (
-    Evidence,
-    ImportReport,
-    IndexReport,
-    Progress,
-    Shot,
-    Status,
-    Unit,
-    text_name,
-)
+from shotseek.models.checkpoint import cache_folder
+from shotseek.records import Evidence, ImportReport, IndexReport, Progress, Shot, Status, Unit, text_name
 from shotseek.store import inventory
+from shotseek.store.cache import forget_footage
 from shotseek.store.evidence import read_evidence
 from shotseek.store.health import Damage, find_damage
 
@@ -60,7 +45,7 @@ class Keeping(Shortlisting):
         paths = several(paths)
         if not paths and not manifest and self.folder.exists():
             videos = self._searcher.snapshot().videos.values()
-            paths = [video.path for video in videos if video.has_file and Path(video.path).exists()]
+            paths = [video.path for video in videos if video.is_online]
         listing, ids = list_footage(paths, manifest)
         with open_writer(self.folder) as writer:
             files = index_files(
@@ -132,15 +117,15 @@ class Keeping(Shortlisting):
     def remove(self, videos: Paths) -> list[str]:
         """Forget videos, named by id, file or folder, and return their ids. The files are not touched.
 
-        What questions and spans have made of them is erased from the cache.
+        What questions, spans and trainings have made of them is erased from the cache.
         """
         from shotseek.store.writer import open_writer
 
         with open_writer(self.folder, create=False) as writer:
-            stored = writer.contents().videos
             names = [videos] if isinstance(videos, str | os.PathLike) else videos
-            ids = sorted({video.id for name in names for video in inventory.find_videos(stored, name)})
-            self._cache().forget(stored[video_id] for video_id in ids)
+            found = inventory.find_videos(writer.contents().videos, *names)
+            ids = [video.id for video in found]
+            forget_footage(cache_folder(), found)
             writer.remove_videos(ids)
         self._follow_changes()
         return ids

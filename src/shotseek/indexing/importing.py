@@ -22,7 +22,7 @@ from shotseek.media.pictures import THUMBNAIL, fit, is_still, read_image, to_jpe
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.encoder import Encoder
 from shotseek.records import Floats, ImportReport, Indices, Output, Pixels, Progress, Rows
-from shotseek.store.catalogue import IMPORTED, Video, split_shot_id
+from shotseek.store.catalogue import IMPORTED, SURROGATE, Video, split_shot_id
 from shotseek.store.snapshot import Snapshot
 from shotseek.store.vectors import vector_columns
 from shotseek.store.writer import Update, Writer
@@ -63,6 +63,8 @@ def import_vectors(
             "Name the one model that made these vectors with --encoder: it must embed the queries."
         )
     spec, stored = full_spec(named["encoders"][0]), snapshot.passes.get(name)
+    if SURROGATE.search(name):
+        raise UsageError(f"The name {name!a} is not UTF-8. Choose one with --name.")
     if name in FURTHER_PASSES or ":" in name or (stored and not (stored.imported and stored.spec == spec)):
         raise UsageError(f"The name {name!r} belongs to another source. Choose one with --name.")
     settings = settle({}, named)
@@ -193,6 +195,8 @@ def _group(ids: Iterable[str], origin: Path, videos: Mapping[str, Video]) -> lis
         members[video_id] += row, shot
     groups = []
     for video_id in sorted(members):
+        if SURROGATE.search(video_id):
+            raise FormatError(f"{origin} holds {video_id!a}, whose name is not UTF-8. Rename that file.")
         rows, shots = np.array(members.pop(video_id)).reshape(-1, 2).T
         order = np.argsort(shots, kind="stable")
         video = videos.get(video_id) or Video(video_id, str(origin / video_id), has_file=False)

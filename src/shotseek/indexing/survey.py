@@ -11,6 +11,7 @@ from shotseek.errors import MediaError, UsageError
 from shotseek.indexing.ids import assign_ids, stem_id
 from shotseek.media.listing import VIDEO_SUFFIXES, fingerprint
 from shotseek.store.catalogue import Video
+from shotseek.store.spelling import other_spellings
 
 
 @dataclass
@@ -53,8 +54,12 @@ def survey(
             if path.suffix.lower() in VIDEO_SUFFIXES or path in manifest or stem_id(path) not in stems
         ]
     stored = [video for video in videos.values() if video.has_file]
-    by_path = {video.path: video for video in stored}
-    found = [_look_at(path, by_path.get(str(path))) for path in files]
+    records = _records(files, stored)
+    files = list(records)
+    found = [_look_at(path, video) for path, video in records.items()]
+    if manifest:
+        respelt = other_spellings([path for path in files if path not in manifest], map(str, manifest))
+        manifest = {**manifest, **{path: manifest[Path(other)] for path, other in respelt.items()}}
     _follow_moves(found, stored)
 
     imported = {video.id: video for video in videos.values() if not video.has_file}
@@ -84,6 +89,20 @@ def survey(
             raise UsageError(f"The id {wanted} of {item.path} already belongs to {videos[wanted].path}.")
         item.video = replace(item.video, id=wanted)
     return found
+
+
+def _records(files: Sequence[Path], stored: Iterable[Video]) -> dict[Path, Video | None]:
+    """Each file once, however often it is spelt, with the record that it has under any spelling."""
+    by_path = {video.path: video for video in stored}
+    records = {path: by_path.get(str(path)) for path in files}
+    taken = set()
+    for path, other in other_spellings([path for path in files if not records[path]], by_path).items():
+        if Path(other) in records or other in taken:
+            del records[path]
+        else:
+            records[path] = replace(by_path[other], path=str(path))
+            taken.add(other)
+    return records
 
 
 def _stat(path: Path) -> str:

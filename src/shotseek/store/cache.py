@@ -5,7 +5,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 from shotseek.config import Settings
 from shotseek.errors import LibraryError
+
+FEATURES = "features"
+"""Where trainings keep a file for each video, as SHELF/FINGERPRINT.npz."""
 
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -29,6 +32,16 @@ CREATE TRIGGER IF NOT EXISTS dropped AFTER DELETE ON kept BEGIN
     DELETE FROM origins WHERE shelf = old.shelf AND key = old.key;
 END;
 """
+_FORGET = """
+DELETE FROM kept
+WHERE (shelf, key) IN (SELECT shelf, key FROM origins WHERE mark IN (SELECT value FROM json_each(?)))
+OR rowid IN (
+    SELECT rowid FROM kept
+    WHERE substr(key, 1, instr(key || ' ', ' ') - 1) IN (SELECT value FROM json_each(?))
+)
+"""
+_SHARED = "on_demand.sqlite"
+_LARGEST_BYTES = 990_000_000  # of a value; SQLite takes no row of more than a gigabyte
 _FRESH_SECONDS = 60  # a value that was used more lately is not marked again, which spares a write
 
 
@@ -43,7 +56,10 @@ class Origin(Protocol):
 
 
 Origins = Callable[[str], Iterable[Origin]]
-"""The footage behind each key, by which `forget` finds its value."""
+"""The footage behind each key, by which `forget_footage` finds its value.
+
+A key whose first word is a fingerprint needs none.
+"""
 
 
 class Cache:
@@ -79,14 +95,13 @@ class Cache:
         with self._connect() as connection:
             for key, value in values.items():
                 np.save(saved := io.BytesIO(), value, allow_pickle=False)
+                if saved.tell() > min(self._limit_bytes, _LARGEST_BYTES):  # it would push out all else
+                    continue
                 row = shelf, key, saved.tell(), time.time(), saved.getbuffer()
                 connection.execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?, ?)", row)
                 marks = [(shelf, key, mark) for mark in _marks(origins(key) if origins else ())]
                 connection.executemany("INSERT OR IGNORE INTO origins VALUES (?, ?, ?)", marks)
-            (excess,) = connection.execute(
-                "SELECT total(size) - ? FROM kept", (self._limit_bytes,)
-            ).fetchone()
-            if excess > 0:
+            if (excess := self._excess(connection)) > 0:
                 connection.execute(
                     "DELETE FROM kept WHERE rowid IN (SELECT rowid FROM (SELECT rowid, "
                     "sum(size) OVER (ORDER BY used, rowid) - size AS older FROM kept) WHERE older < ?)",
@@ -111,33 +126,34 @@ class Cache:
             found |= computed
         return [found[key] for key in keys]
 
-    def forget(self, footage: Iterable[Origin]) -> None:
-        """Erase what was made from this footage, even under a limit of 0."""
-        if not self._file.is_file():
-            return
-        with Cache(self._file, 1)._connect() as connection:
-            connection.execute("PRAGMA secure_delete = ON")
-            connection.execute(
-                "DELETE FROM kept WHERE (shelf, key) IN "
-                "(SELECT shelf, key FROM origins WHERE mark IN (SELECT value FROM json_each(?)))",
-                (json.dumps(_marks(footage)),),
-            )
+    def _excess(self, connection: sqlite3.Connection) -> int:
+        """Adding up the values takes longer as they grow, so it waits until the file itself is too large."""
+        for size in (
+            "page_count * page_size FROM pragma_page_count, pragma_page_size",
+            "total(size) FROM kept",
+        ):
+            if (excess := connection.execute(f"SELECT {size}").fetchone()[0] - self._limit_bytes) <= 0:
+                break
+        return int(excess)
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            file = self._file if self._limit_bytes else ":memory:"
-            with closing(sqlite3.connect(file, timeout=120)) as connection, connection:
-                connection.execute("PRAGMA synchronous = NORMAL")
-                # The schema's pragma is a write, for which a reader should not have to wait.
-                if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'dropped'").fetchone():
-                    connection.executescript(_SCHEMA)
-                yield connection
-        except (sqlite3.Error, OSError) as error:
-            raise LibraryError(
-                f"Cannot use the cache {self._file}: {error}. It is safe to delete."
-            ) from error
+    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
+        return _connect(self._file if self._limit_bytes else None)
+
+
+@contextmanager
+def _connect(file: Path | None) -> Iterator[sqlite3.Connection]:
+    try:
+        if file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(file or ":memory:", timeout=120)) as connection, connection:
+            # On every write, or a page that splits would leave copies that nothing later erases.
+            connection.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+            # The schema's pragma is a write, for which a reader should not have to wait.
+            if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'dropped'").fetchone():
+                connection.executescript(_SCHEMA)
+            yield connection
+    except (sqlite3.Error, OSError) as error:
+        raise LibraryError(f"Cannot use the cache {file}: {error}. It is safe to delete.") from error
 
 
 def _marks(footage: Iterable[Origin]) -> list[str]:
@@ -147,4 +163,15 @@ def _marks(footage: Iterable[Origin]) -> list[str]:
 
 def open_cache(folder: Path, settings: Settings) -> Cache:
     """The one that questions, spans and trainings share."""
-    return Cache(folder / "on_demand.sqlite", int(settings.cache_gigabytes * 1e9))
+    return Cache(folder / _SHARED, int(settings.cache_gigabytes * 1e9))
+
+
+def forget_footage(folder: Path, footage: Sequence[Origin]) -> None:
+    """Erase all that the cache folder holds of this footage, whatever the limit is now."""
+    contents = {each.fingerprint for each in footage}
+    for file in (folder / FEATURES).glob("*/*"):
+        if contents.intersection(file.name.split(".")) - {""}:  # a draft's name holds it too
+            file.unlink(missing_ok=True)
+    if (folder / _SHARED).is_file():
+        with _connect(folder / _SHARED) as connection:
+            connection.execute(_FORGET, [json.dumps(_marks(footage)), json.dumps([*contents - {""}])])

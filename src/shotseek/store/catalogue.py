@@ -5,11 +5,14 @@ It uses the rollback journal, because WAL does not work on the network file syst
 
 import json
 import os
+import re
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -18,13 +21,24 @@ from numpy.typing import NDArray
 
 from shotseek.errors import LibraryError
 from shotseek.records import MediaInfo
+from shotseek.store.spelling import is_within
 
 FORMAT = 1
 CATALOGUE = "catalogue.sqlite"
 IMPORTED = "imported"
 """The cutting of a video whose shots are known only by their ids."""
 
+SURROGATE = re.compile("[\ud800-\udfff]")
+"""What Python makes of a byte of a file's name that is not UTF-8. SQLite takes no text that holds one."""
+
 _RECUT = "again "
+_ADVICE = {  # by how the name of SQLite's error begins
+    "SQLITE_BUSY": "Another program has kept it locked for two minutes. Close that, and try again.",
+    "SQLITE_READONLY_ROLLBACK": "A writer was stopped. Run `shotseek status` once as a user who may write.",
+    "SQLITE_READONLY": "Get leave to write to it, or work on a copy.",
+    "SQLITE_CANTOPEN": "Check that you may use it and its journal, and that its path is under 500 bytes.",
+    "SQLITE_IOERR": "Check that its disk is plugged in, and is not full or over its quota.",
+}
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -123,6 +137,10 @@ class Video:
         return MediaInfo(**fields | {"frame_rate": rate and Fraction(rate), "audio": audio})
 
     @property
+    def is_online(self) -> bool:
+        return self.has_file and os.path.exists(self.path)  # noqa: PTH110 (a lost share gives other errors)
+
+    @property
     def recut(self) -> str | None:
         """The cutting that `--reindex` has asked for, until it is done. The old shots hold meanwhile."""
         return self.cut_identity.removeprefix(_RECUT) if self.cut_identity.startswith(_RECUT) else None
@@ -134,17 +152,29 @@ class Video:
         return f"shot{self.id}_{shot + 1}"
 
     def is_within(self, path: Path) -> bool:
-        return (self.path + os.sep).startswith(str(path).rstrip(os.sep) + os.sep)
+        return is_within(self.path, path)
 
     def to_row(self) -> tuple[Any, ...]:
         video_id, path, *others, shots = vars(self).values()
-        return video_id, os.fsencode(path), *others, shots.astype("<f8").tobytes()
+        return video_id, os.fsencode(path), *map(to_cell, others), shots.astype("<f8").tobytes()
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> Self:
         video_id, path, *others, shots = row
+        if bytes in map(type, others):
+            others = list(map(from_cell, others))
         fields: list[Any] = [video_id, os.fsdecode(path), *others, np.frombuffer(shots, "<f8").reshape(-1, 2)]
         return cls(*fields)
+
+
+def to_cell(value: Any) -> Any:
+    """Text with a surrogate goes in as bytes."""
+    is_odd = isinstance(value, str) and SURROGATE.search(value)
+    return value.encode(errors="surrogatepass") if is_odd else value
+
+
+def from_cell(cell: Any) -> Any:
+    return cell.decode(errors="surrogatepass") if isinstance(cell, bytes) else cell
 
 
 def info_json(info: MediaInfo) -> str:
@@ -166,31 +196,78 @@ def split_shot_id(shot_id: str) -> tuple[str, int] | None:
 
 
 @contextmanager
-def connect(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-    """Open a catalogue, with transactions left to the caller and SQLite's errors explained."""
-    file = folder / CATALOGUE
-    if not create and not file.is_file():
-        raise _no_library(folder)
-    try:
-        with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as connection:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise LibraryError(
-                    f"{folder} has format {version}, but this shotseek reads only {FORMAT}. Upgrade it."
-                )
-            if version == 0:
-                if (folder / "segments").exists():  # which a new catalogue would sweep away
-                    raise DamagedCatalogueError(folder, "it is empty")
-                if not create:
-                    raise _no_library(folder)
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction, in which the catalogue and the files that it names stay as they are."""
+    require_library(folder)
+    with _turn_to_read(folder), _connect(folder) as connection, expecting_sense(folder):
+        connection.execute("BEGIN")
+        if not _is_made(connection, folder):
+            raise _no_library(folder)
+        yield connection
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open or make a catalogue, for the holder of the writer's lock. Transactions are left to the caller."""
+    with _connect(folder) as connection:
+        with expecting_sense(folder):
+            # Files are deleted right after a commit, so a power cut must not undo it. That takes a sync of
+            # the folder once the journal is gone, and on macOS a flush of the drive's own cache.
+            connection.executescript(
+                "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; "
+                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
+            )
+            if not _is_made(connection, folder):
+                if connection.execute("SELECT 1 FROM sqlite_master").fetchall():
+                    raise LibraryError(
+                        f"{folder / CATALOGUE} is another program's. Name a new folder with -l."
+                    )
                 connection.executescript(_SCHEMA)
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA secure_delete = ON")
+        yield connection
+
+
+def require_library(folder: Path) -> None:
+    if not (folder / CATALOGUE).is_file():
+        raise _no_library(folder)
+
+
+@contextmanager
+def expecting_sense(folder: Path) -> Iterator[None]:
+    """SQLite keeps no checksums, so damage to a value shows only when that is parsed."""
+    try:
+        yield
+    except (UnicodeDecodeError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise DamagedCatalogueError(folder, "a value in it makes no sense") from error
+
+
+@lru_cache
+def _turn_to_read(folder: Path) -> AbstractContextManager[bool]:
+    """A process's connections share one read lock, so threads that overlap would keep a writer out."""
+    return threading.RLock()
+
+
+@contextmanager
+def _connect(folder: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(folder / CATALOGUE, timeout=120, isolation_level=None)) as connection:
             yield connection
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "Could not decode" in str(error):
             raise DamagedCatalogueError(folder, error) from error
-        raise LibraryError(f"Cannot use {file}: {error}.") from error
+        advice = next((advice for start, advice in _ADVICE.items() if name.startswith(start)), "")
+        raise LibraryError(f"Cannot use {folder / CATALOGUE}: {error}. {advice}".rstrip()) from error
+
+
+def _is_made(connection: sqlite3.Connection, folder: Path) -> bool:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT:
+        raise LibraryError(
+            f"{folder} has format {version}, but this shotseek reads only {FORMAT}. Upgrade it."
+        )
+    if not version and (folder / "segments").exists():  # which a new catalogue would sweep away
+        raise DamagedCatalogueError(folder, "it is empty")
+    return bool(version)
 
 
 def _no_library(folder: Path) -> LibraryError:

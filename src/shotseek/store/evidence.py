@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shotseek.records import Evidence
-from shotseek.store.catalogue import connect
+from shotseek.store.catalogue import from_cell, reading, to_cell
 from shotseek.store.terms import phrase, terms
 
 _COLUMNS = "shot, time, start, end, text, confidence, words"
@@ -42,7 +42,7 @@ def add_evidence(sql: sqlite3.Connection, video_id: str, name: str, evidence: Se
                 place,
                 int(item.shot),
                 *times,
-                item.text,
+                to_cell(item.text),
                 float(item.confidence),
                 json.dumps(item.words),
             ],
@@ -61,14 +61,14 @@ def read_evidence(folder: Path, video_id: str, name: str, place: int | None = No
     """A video's evidence of one pass, in order, or only that at one place."""
     span = (0, 1 << 62) if place is None else (place, place)
     query = f"SELECT {_COLUMNS} FROM evidence WHERE video = ? AND pass = ? AND place BETWEEN ? AND ?"
-    with connect(folder) as sql:
+    with reading(folder) as sql:
         return list(map(_evidence, sql.execute(f"{query} ORDER BY place", [video_id, name, *span])))
 
 
 def find_words(folder: Path, name: str, words: Sequence[Sequence[str]]) -> list[Match]:
     """All that one pass wrote which has any of these words, in any inflection."""
     expression = f"own: ({' OR '.join(map(phrase, words))})"
-    with connect(folder) as sql:
+    with reading(folder) as sql:
         rows = sql.execute(f"SELECT video, shot, place, -bm25(terms) {_MATCHING}", [expression, name])
         return list(map(Match._make, rows))
 
@@ -76,7 +76,7 @@ def find_words(folder: Path, name: str, words: Sequence[Sequence[str]]) -> list[
 def find_phrase(folder: Path, name: str, run: Sequence[str]) -> list[tuple[str, float, Evidence]]:
     """Each time that exactly these terms are spoken: the video, the second, and the sentence."""
     run, found = list(run[:_PHRASE_TERMS]), []
-    with connect(folder) as sql:
+    with reading(folder) as sql:
         query = f"SELECT video, onward, {_COLUMNS} {_MATCHING}"
         for video_id, onward, *row in sql.execute(query, [f"onward: {phrase(run)}", name]):
             item, spoken = _evidence(row), onward.split()
@@ -89,6 +89,6 @@ def find_phrase(folder: Path, name: str, run: Sequence[str]) -> list[tuple[str, 
 
 
 def _evidence(row: Sequence[Any]) -> Evidence:
-    fields: list[Any] = [math.nan if value is None else value for value in row]  # SQLite has NULL for NaN
+    fields: list[Any] = [math.nan if cell is None else from_cell(cell) for cell in row]  # NaN is NULL there
     fields[-1] = tuple(map(tuple, json.loads(fields[-1])))
     return Evidence(*fields)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shotseek.errors import LibraryError
-from shotseek.store.catalogue import CATALOGUE, DamagedCatalogueError, Video, connect
-from shotseek.store.segments import REPAIR, row_count, verify_segment
+from shotseek.store.catalogue import CATALOGUE, DamagedCatalogueError, Video, expecting_sense, reading
+from shotseek.store.segments import REPAIR, DamagedSegmentError, require_loss, row_count, verify_segment
 from shotseek.store.snapshot import Contents, read_contents
 
 _JPEG_ENDS = b"\xff\xd8", b"\xff\xd9"
@@ -26,14 +25,15 @@ class Damage:
 
 def find_damage(folder: Path) -> list[Damage]:
     try:
-        with connect(folder) as sql:
+        with reading(folder) as sql:
             if (verdict := sql.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise DamagedCatalogueError(folder, verdict)
         contents = _read(folder)
+        with expecting_sense(folder):
+            found = [*_in_segments(folder, contents)]
+            found += filter(None, (_in_thumbnails(folder, video) for video in contents.videos.values()))
     except DamagedCatalogueError as error:
         return [Damage(folder / CATALOGUE, (), error.problem, error.repair, is_repairable=False)]
-    found = [*_in_segments(folder, contents)]
-    found += (damage for video in contents.videos.values() if (damage := _in_thumbnails(folder, video)))
     # A writer may have merged or replaced some of it meanwhile.
     now = _read(folder)
     named = {done.segment for videos in now.finished.values() for done in videos.values()}
@@ -42,8 +42,7 @@ def find_damage(folder: Path) -> list[Damage]:
 
 
 def _read(folder: Path) -> Contents:
-    with connect(folder) as sql:
-        sql.execute("BEGIN")
+    with reading(folder) as sql:
         return read_contents(sql)
 
 
@@ -58,7 +57,7 @@ def _in_segments(folder: Path, contents: Contents) -> Iterator[Damage]:
             try:
                 if row_count(verify_segment(file)) >= max(videos.values()):
                     continue
-            except LibraryError:
+            except DamagedSegmentError:
                 pass
             is_imported = contents.passes[name].imported or not all(
                 contents.videos[v].has_file for v in videos
@@ -78,7 +77,7 @@ def _in_thumbnails(folder: Path, video: Video) -> Damage | None:
     if not bad and pictures.is_dir():
         return None
     problem = f"Thumbnails of {video.id} are damaged or missing: {bad or 'all'} of {len(video.shots)}."
-    if video.has_file and not Path(video.path).exists():  # the good ones are all that is left to look at
+    if video.has_file and not video.is_online:  # the good ones are all that is left to look at
         return Damage(pictures, (video.id,), problem, f"Plug in {video.path}. {_repair(False)}", False)
     return Damage(pictures, (video.id,), problem, _repair(not video.has_file))
 
@@ -86,7 +85,8 @@ def _in_thumbnails(folder: Path, video: Video) -> Damage | None:
 def _is_whole(file: Path) -> bool:
     try:
         jpeg = file.read_bytes()
-    except OSError:
+    except OSError as error:
+        require_loss(file, error)
         return False
     return (jpeg[:2], jpeg[-2:]) == _JPEG_ENDS
 

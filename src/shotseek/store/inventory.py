@@ -1,8 +1,10 @@
 """What a library holds: its status, its shots, and the videos that a name means."""
 
 import os
+import sys
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shotseek.errors import LibraryError
@@ -10,6 +12,7 @@ from shotseek.files import PathLike, user_path
 from shotseek.records import Shot, SourceStatus, Status, known
 from shotseek.store.catalogue import Video
 from shotseek.store.snapshot import Snapshot
+from shotseek.store.spelling import folded
 
 
 def status_of(snapshot: Snapshot) -> Status:
@@ -28,7 +31,7 @@ def status_of(snapshot: Snapshot) -> Status:
         shots=sum(len(video.shots) for video in indexed),
         seconds=sum(video.info.duration or 0 for video in indexed),
         pending=sum(video.status == "pending" or bool(video.recut) for video in videos),
-        offline=sum(video.has_file and not os.path.lexists(video.path) for video in indexed),
+        offline=sum(video.has_file and not video.is_online for video in indexed),
         folders=dict(sorted(Counter(str(Path(video.path).parent) for video in videos).items())),
         sources=tuple(sources),
         problems={video.id: video.problem for video in videos if video.problem},
@@ -37,20 +40,40 @@ def status_of(snapshot: Snapshot) -> Status:
 
 
 def shots_of(snapshot: Snapshot, video: Video) -> Iterator[Shot]:
+    thumbnails = snapshot.thumbnails(video)
     for shot, (start, end) in enumerate(video.shots.tolist()):
-        yield Shot(video.shot_id(shot), video.id, known(start), known(end), snapshot.thumbnail(video, shot))
+        yield Shot(video.shot_id(shot), video.id, known(start), known(end), thumbnails[shot])
 
 
-def find_videos(videos: Mapping[str, Video], name: PathLike) -> list[Video]:
-    """The video with this id, or else those at or under this path, whether or not it still exists."""
-    if isinstance(name, str) and name in videos:
-        return [videos[name]]
+def find_videos(videos: Mapping[str, Video], *names: PathLike) -> list[Video]:
+    """For each name the video of that id, or else those at or under that path, even if it is gone."""
+    ids: set[str] = set()
+    by_path: list[tuple[str, str]] = []
+    for name in names:
+        if isinstance(name, str) and name in videos:
+            ids.add(name)
+            continue
+        by_path = by_path or sorted((folded(video.path), video.id) for video in videos.values())
+        found = {
+            video_id
+            for place in _places(name)
+            for video_id in _beginning_with(folded(str(place)), by_path)
+            if videos[video_id].is_within(place)
+        }
+        if not found:
+            raise LibraryError(f"The library has no video with the id or path {os.fspath(name)!r}.")
+        ids |= found
+    return [videos[video_id] for video_id in sorted(ids)]
+
+
+def _places(name: PathLike) -> set[Path]:
+    """A link may be in the library under its own name or that of its target."""
     path = user_path(name)
-    places = (
-        {path.resolve(), path.parent.resolve() / path.name}
-        if os.fspath(name) and "\0" not in str(path)
-        else set()
-    )
-    if found := [video for video in videos.values() if any(map(video.is_within, places))]:
-        return found
-    raise LibraryError(f"The library has no video with the id or path {os.fspath(name)!r}.")
+    if not os.fspath(name) or "\0" in str(path):
+        return set()
+    return {path.resolve(), path.parent.resolve() / path.name}
+
+
+def _beginning_with(start: str, by_path: Sequence[tuple[str, str]]) -> list[str]:
+    first, end = (bisect_left(by_path, (bound,)) for bound in (start, start + chr(sys.maxunicode)))
+    return [video_id for _, video_id in by_path[first:end]]

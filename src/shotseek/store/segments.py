@@ -4,6 +4,7 @@ A segment is a `.npy` file of one record whose fields are whole columns, so each
 Its name ends in the CRC-32 of those columns, except in libraries from the first release.
 """
 
+import errno
 import os
 import secrets
 import zlib
@@ -21,6 +22,11 @@ MAX_BYTES = 1 << 30
 """Segments are merged up to this size. NumPy cannot describe a record of more than twice as much."""
 
 REPAIR = "`shotseek check --repair`"
+
+
+class DamagedSegmentError(LibraryError):
+    def __init__(self, file: Path, cause: object) -> None:
+        super().__init__(f"The segment {file} cannot be read: {cause}. Restore it, or run {REPAIR}.")
 
 
 def write_segment(folder: Path, parts: Sequence[Rows]) -> str:
@@ -51,8 +57,11 @@ def write_segment(folder: Path, parts: Sequence[Rows]) -> str:
 def open_segment(file: Path) -> Rows:
     try:
         record = np.asarray(np.load(file, mmap_mode="r")).reshape(1)
-    except (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError) as error:
-        raise _damaged(file, getattr(error, "strerror", None) or error) from error
+    except OSError as error:
+        require_loss(file, error)
+        raise DamagedSegmentError(file, error.strerror) from error
+    except (ValueError, EOFError, SyntaxError, TypeError, TokenError) as error:
+        raise DamagedSegmentError(file, error) from error
     return {name: record[name][0] for name in record.dtype.names or ()}
 
 
@@ -62,7 +71,7 @@ def verify_segment(file: Path) -> Rows:
     for name, column in rows.items():
         checksum = zlib.crc32(column.data, _with_layout(checksum, name, column.dtype, column.shape))
     if "shot" not in rows or file.stem.partition("-")[2] not in ("", f"{checksum:08x}"):
-        raise _damaged(file, "its content has changed")
+        raise DamagedSegmentError(file, "its content has changed")
     return rows
 
 
@@ -70,8 +79,13 @@ def _with_layout(checksum: int, name: str, dtype: np.dtype[Any], shape: tuple[in
     return zlib.crc32(f"{name} {dtype.str} {shape}".encode(), checksum)
 
 
-def _damaged(file: Path, cause: object) -> LibraryError:
-    return LibraryError(f"The segment {file} cannot be read: {cause}. Restore it, or run {REPAIR}.")
+def require_loss(file: Path, error: OSError) -> None:
+    """Stop at an error that says nothing about the file itself, or a repair would drop what is whole."""
+    if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EIO):
+        raise LibraryError(
+            f"Cannot open {file}: {error.strerror}. "
+            "Check its permissions and its disk, and the limits on open files and memory."
+        ) from error
 
 
 def row_count(rows: Rows) -> int:
@@ -88,5 +102,8 @@ def _sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # as from some network shares
+                raise
         finally:
             os.close(descriptor)

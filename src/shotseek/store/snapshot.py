@@ -3,12 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from shotseek.records import PassInfo, Rows
-from shotseek.store.catalogue import Video, connect
+from shotseek.store.catalogue import Video, reading
 from shotseek.store.segments import cut, open_segment
 
 
@@ -55,12 +56,21 @@ class Snapshot(Contents):
         file = self.folder.joinpath("thumbnails", video.thumbnails, f"{shot + 1}.jpg")
         return file if file.exists() else None
 
+    def thumbnails(self, video: Video) -> list[Path | None]:
+        """Of every shot, from one look at the disk."""
+        if video.thumbnails:
+            with suppress(FileNotFoundError):
+                files = {
+                    file.name: file for file in (self.folder / "thumbnails" / video.thumbnails).iterdir()
+                }
+                return [files.get(f"{shot + 1}.jpg") for shot in range(len(video.shots))]
+        return [None] * len(video.shots)
+
 
 def read_snapshot(folder: Path, previous: Snapshot | None = None) -> Snapshot:
     """The latest commit, which is `previous` itself if nothing has changed."""
-    with connect(folder) as connection:
+    with reading(folder) as connection:
         # A writer deletes a segment only after its commit, which waits for this transaction.
-        connection.execute("BEGIN")
         version = connection.execute("SELECT library, commits FROM state").fetchone()
         if previous and previous.version == version:
             return previous

@@ -17,13 +17,14 @@ from filelock import FileLock, Timeout
 
 from shotseek.errors import LibraryError
 from shotseek.records import Output, PassInfo, text_name
-from shotseek.store.catalogue import CATALOGUE, Video, connect
+from shotseek.store.catalogue import CATALOGUE, Video, expecting_sense, require_library, writing
 from shotseek.store.evidence import add_evidence
 from shotseek.store.health import Damage
 from shotseek.store.segments import MAX_BYTES, cut, open_segment, row_count, verify_segment, write_segment
 from shotseek.store.snapshot import Contents, read_contents
 
 _LOCK = "writer.lock"
+_LITTER = _LOCK, "desktop.ini", "Thumbs.db", "lost+found"  # in folders that look empty
 _PURGE_TERMS = "INSERT INTO terms (terms) VALUES ('optimize')"  # or removed words would stay in the file
 _MERGE_COUNT = 4  # this many segments of about one size become one
 _SMALL_BYTES = 1 << 20  # in the end, all below this count as one size
@@ -42,19 +43,19 @@ class Update:
 @contextmanager
 def open_writer(folder: Path, *, create: bool = True) -> Iterator["Writer"]:
     """Be the library's one writer. The lock ends with the process, however it ends."""
-    if not (folder / CATALOGUE).exists():
-        if not create:
-            with connect(folder):  # says that there is none
-                pass
+    if not create:
+        require_library(folder)
+    try:
         # Sweeping deletes what the catalogue does not name, so the folder must be ours alone.
-        if folder.exists() and (folder.is_file() or any(item.name != _LOCK for item in folder.iterdir())):
+        if folder.exists() and not _is_ours(folder):
             raise LibraryError(f"{folder} is neither a library nor empty. Name a new folder with -l.")
         folder.mkdir(parents=True, exist_ok=True)
-    try:
         lock = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout:
         raise LibraryError(f"Another process is writing to {folder}. Try again when it is done.") from None
-    with lock, connect(folder, create=True) as connection:
+    except OSError as error:
+        raise LibraryError(f"Cannot write to {folder}: {error.strerror}. Name another with -l.") from error
+    with lock, writing(folder) as connection:
         writer = Writer(folder, connection)
         writer.sweep()  # what a killed writer left
         try:
@@ -69,22 +70,30 @@ def open_writer(folder: Path, *, create: bool = True) -> Iterator["Writer"]:
             ) from error
 
 
+def _is_ours(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    names = {item.name for item in folder.iterdir()}
+    return CATALOGUE in names or all(name.startswith(".") or name in _LITTER for name in names)
+
+
 def _is_full(error: OSError | sqlite3.Error) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return error.sqlite_errorcode == sqlite3.SQLITE_FULL
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
 
 
 class Writer:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self._segments, self._thumbnails = folder / "segments", folder / "thumbnails"
-        self._connection = connection
+        self._folder, self._connection = folder, connection
         self._segments.mkdir(exist_ok=True)
         self._thumbnails.mkdir(exist_ok=True)
         self._written: dict[tuple[str, int], list[str]] = defaultdict(list)  # by pass and order of size
 
     def contents(self) -> Contents:
-        return read_contents(self._connection)
+        with expecting_sense(self._folder):
+            return read_contents(self._connection)
 
     def remember(self, settings: Mapping[str, Any], passes: Iterable[PassInfo] = ()) -> None:
         with self._transaction() as sql:
@@ -194,6 +203,12 @@ class Writer:
             self._note(name, merged, least_bytes)
 
     def _merge(self, segments: Sequence[str]) -> str:
+        merged = self._copy_rows(segments)  # apart, since Windows deletes no file that is still mapped
+        for segment in segments:
+            _delete(self._segments / segment)
+        return merged
+
+    def _copy_rows(self, segments: Sequence[str]) -> str:
         parts, moves, first = [], [], 0
         for segment in segments:
             rows = verify_segment(self._segments / segment)  # or damage would get a good checksum
@@ -210,8 +225,6 @@ class Writer:
                 "UPDATE finished SET segment = ?, first_row = ? WHERE video = ? AND pass = ?",
                 [(merged, *move) for move in moves],
             )
-        for segment in segments:
-            _delete(self._segments / segment)
         return merged
 
     def _with_thumbnails(self, update: Update) -> Video:

@@ -20,6 +20,7 @@ from shotseek.media.decode import Decoded, Sample
 from shotseek.media.listing import fingerprint
 from shotseek.models.checkpoint import cache_folder, digest
 from shotseek.records import FrameRequest, Pixels
+from shotseek.store.cache import FEATURES
 from shotseek.training.recipe import Job
 
 _BACKLOG = 32  # frames between the decoders and the model
@@ -62,7 +63,7 @@ def frame_features(
 
     A video that cannot be read, or has no picture, is left out and entered in `job.failed`.
     """
-    root = cache_folder() / "features"
+    root = cache_folder() / FEATURES
     shelf = root / digest(f"{model_stamp} {request} {job.settings.precision}")[:16]
     files = {}
     for video in videos:
