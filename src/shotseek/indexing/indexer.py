@@ -1,5 +1,6 @@
 """Bring a library up to date with a listing of files."""
 
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from shotseek.english import name_some
 from shotseek.errors import ShotseekError, ShotseekWarning
 from shotseek.indexing.cluster import Tier, run_on_ray
 from shotseek.indexing.cutting import Cutting, is_master, plan_cuttings
@@ -21,6 +23,8 @@ from shotseek.records import FileReport, Output, Progress
 from shotseek.store.catalogue import IMPORTED, info_json
 from shotseek.store.snapshot import Contents
 from shotseek.store.writer import Update, Writer
+
+_log = logging.getLogger(__name__)
 
 
 def index_files(
@@ -40,7 +44,10 @@ def index_files(
     cuttings = plan_cuttings(found, settings.shots, named="shots" in named, reindex=reindex)
     recipe = prepare(writer, settings, contents.passes)
     passes = recipe.passes
-    writer.commit([update for item in found if (update := _first_update(item, contents))])
+    away = {item.displaced.id: Update(item.displaced) for item in found if item.displaced}
+    writer.commit([*away.values(), *filter(None, (_first_update(item, contents) for item in found))])
+    if away:
+        _log.info("Kept, and offline while other recordings have their paths: %s.", name_some(away))
 
     for tier in sorted({step.tier for step in passes}):
         steps = recipe.tier(tier)
@@ -62,6 +69,8 @@ def index_files(
                 ]
                 _warn_of_lost_imports(updates, contents)
                 for item, video in zip(done, writer.commit(updates), strict=True):
+                    if len(item.video.shots) and item.video.fingerprint != video.fingerprint:
+                        _log.info("Replaced: %s has changed, so %s has new shots.", item.path, video.id)
                     item.video = video
         contents = writer.contents()
     return [_report(item, contents, passes[0].name) for item in found]

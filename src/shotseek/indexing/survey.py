@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from shotseek.errors import MediaError, UsageError
+from shotseek.indexing.cards import is_another_recording, set_aside
 from shotseek.indexing.ids import assign_ids, stem_id
 from shotseek.media.listing import VIDEO_SUFFIXES, fingerprint
 from shotseek.store.catalogue import Video
@@ -24,6 +25,7 @@ class Found:
     fingerprint: str
     problem: str | None = None  # why this run could not index it
     worked: bool = False
+    displaced: Video | None = None  # the recording of another card that had this path
 
     @property
     def changed(self) -> bool:
@@ -60,7 +62,16 @@ def survey(
     if manifest:
         respelt = other_spellings([path for path in files if path not in manifest], map(str, manifest))
         manifest = {**manifest, **{path: manifest[Path(other)] for path, other in respelt.items()}}
+    for item in found:
+        keeps_id = exact_ids or manifest.get(item.path) == item.video.id
+        if item.changed and not keeps_id and is_another_recording(item.path, item.video):
+            item.displaced = set_aside(item.video)
+            item.video = Video("", item.video.path, fingerprint=item.fingerprint)
     _follow_moves(found, stored)
+    present = {item.video.id for item in found}
+    for item in found:
+        if item.displaced and item.displaced.id in present:  # it has only moved
+            item.displaced = None
 
     imported = {video.id: video for video in videos.values() if not video.has_file}
     for item in found:
