@@ -154,3 +154,10 @@ def test_later_keyframes_add_to_a_video_but_never_drop_its_shots(library, tmp_pa
     assert sorted(cosines(library)) == ["shot7_1", "shot7_2"]
     import_shots(1, 2, 3)
     assert sorted(cosines(library)) == ["shot7_1", "shot7_2", "shot7_3"]
+
+
+def test_a_removed_import_takes_along_the_videos_that_it_leaves_empty(library, tmp_path, vectors):
+    library.import_(bigfile(tmp_path / "kept", IDS[:1], vectors[:1]))
+    library.import_(bigfile(tmp_path / "wrong", IDS, vectors))
+    library.remove_source("wrong")
+    assert list(library.run({"1": "a dog"}).topics["1"].ids) == ["shot00002_3"]

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from shotseek.errors import LibraryError
+from shotseek.errors import LibraryError, UsageError
 from tests.helpers import clip
 
 
@@ -52,3 +52,15 @@ def test_files_that_only_look_alike_stay_apart(library, tmp_path):
     (tmp_path / "IN/a.mp4").hardlink_to(first)
     library.index(tmp_path / "IN")
     assert library.status().videos == 2
+
+
+def test_a_name_that_is_an_id_and_a_folder_removes_nothing(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library.index([clip(tmp_path / name, lengths=(2,)) for name in ("talk.mp4", "talk/b.mp4")])
+    with pytest.raises(UsageError, match="both an id and a path"):
+        library.remove("talk")
+    with pytest.raises(UsageError, match="not by a Shot"):
+        library.remove(next(library.shots()))
+    with pytest.raises(UsageError, match="not from 'spech'"):
+        library.evidence("talk", "spech")
+    assert (library.remove("./talk"), library.remove("talk")) == (["b"], ["talk"])

@@ -1,13 +1,12 @@
 """Fill a library, look at what it holds, and take things out."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no_progress, several
 from shotseek.api.shortlists import Shortlisting
 from shotseek.avs.scope import Scope
-from shotseek.config import gather
+from shotseek.config import FURTHER_PASSES, gather
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
 from shotseek.models.checkpoint import cache_folder
@@ -44,8 +43,13 @@ class Keeping(Shortlisting):
             check_address(ray)
         paths = several(paths)
         if not paths and not manifest and self.folder.exists():
-            videos = self._searcher.snapshot().videos.values()
+            videos = [video for video in self._searcher.snapshot().videos.values() if video.has_file]
             paths = [video.path for video in videos if video.is_online]
+            if videos and not paths:
+                raise UsageError(
+                    f"All the library's files are offline, such as {videos[0].path}. "
+                    "Plug in their drive, or name the folder where they are now."
+                )
         listing, ids = list_footage(paths, manifest)
         with open_writer(self.folder) as writer:
             files = index_files(
@@ -90,6 +94,8 @@ class Keeping(Shortlisting):
 
     def evidence(self, video: str, name: str = "speech") -> list[Evidence]:
         """What the `speech`, `captions`, `sounds` or `objects` pass has written of a video, in order."""
+        if name not in FURTHER_PASSES:
+            raise UsageError(f"Evidence comes from {', '.join(FURTHER_PASSES)}, not from {name!r}.")
         found = inventory.find_videos(self._searcher.snapshot().videos, video)
         return [item for each in found for item in read_evidence(self.folder, each.id, text_name(name))]
 
@@ -122,8 +128,8 @@ class Keeping(Shortlisting):
         from shotseek.store.writer import open_writer
 
         with open_writer(self.folder, create=False) as writer:
-            names = [videos] if isinstance(videos, str | os.PathLike) else videos
-            found = inventory.find_videos(writer.contents().videos, *names)
+            names = videos if isinstance(videos, Iterable) and not isinstance(videos, str) else [videos]
+            found = inventory.find_videos(writer.contents().videos, *names, strictly=True)
             ids = [video.id for video in found]
             forget_footage(cache_folder(), found)
             writer.remove_videos(ids)
@@ -131,7 +137,10 @@ class Keeping(Shortlisting):
         return ids
 
     def remove_source(self, name: str) -> None:
-        """Forget one encoder's vectors, or the objects, and stop making them."""
+        """Forget one encoder's vectors, or the objects, and stop making them.
+
+        Imported videos of which nothing else is known go too.
+        """
         from shotseek.indexing.recipe import forget
         from shotseek.store.writer import open_writer
 

@@ -8,9 +8,21 @@ from typer import Argument, Exit, Option
 
 import shotseek
 from shotseek.cli import options
-from shotseek.cli.output import SOME_FAILED, clock, count, note, plain, print_json, print_table, progress
+from shotseek.cli.output import (
+    SOME_FAILED,
+    clock,
+    count,
+    note,
+    plain,
+    print_json,
+    print_lines,
+    print_table,
+    progress,
+)
 from shotseek.cli.stopping import stopping_promptly
+from shotseek.english import name_some
 from shotseek.errors import UsageError
+from shotseek.files import to_json
 
 _FOLDERS_SHOWN = 10
 
@@ -121,11 +133,10 @@ def shots(
     json: options.Json = False,
 ) -> None:
     """List shots."""
-    for shot in shotseek.Library(library).shots(video):
-        if json:
-            print_json(shot)
-        else:
-            print(f"{shot.shot_id}\t{clock(shot.start)}\t{clock(shot.end)}")
+    print_lines(
+        to_json(vars(shot)) if json else f"{shot.shot_id}\t{clock(shot.start)}\t{clock(shot.end)}"
+        for shot in shotseek.Library(library).shots(video)
+    )
 
 
 def status(library: options.LibraryFolder = None, json: options.Json = False) -> None:
@@ -165,11 +176,16 @@ def remove(
     """Forget videos or a source. The footage is not touched."""
     if bool(videos) == bool(source):
         raise UsageError("Name either the videos to remove, or one source with --source.")
-    if source:
-        shotseek.Library(library).remove_source(source)
-        removed = [{"source": source}]
-    else:
-        removed = [{"video_id": video_id} for video_id in shotseek.Library(library).remove(videos or ())]
+    with stopping_promptly():
+        if source:
+            shotseek.Library(library).remove_source(source)
+            removed, told = [{"source": source}], source
+        else:
+            ids = shotseek.Library(library).remove(videos or ())
+            removed, told = (
+                [{"video_id": each} for each in ids],
+                f"{count(len(ids), 'video')}: {name_some(ids)}",
+            )
     for record in removed if json else ():
         print_json(record)
-    note(f"Removed {source or count(len(removed), 'video')}.")
+    note(f"Removed {told}.")

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from shotseek.files import to_json
@@ -15,6 +16,13 @@ _LOG_SECONDS = 30  # between progress lines where there is no terminal, as in a 
 
 def print_json(record: Any) -> None:
     print(to_json(record))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Many at a time, since a terminal or an unbuffered stream costs a system call for each print."""
+    lines = iter(lines)
+    while some := list(islice(lines, 1000)):
+        print("\n".join(some))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -5,9 +5,10 @@ import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
-from shotseek.errors import LibraryError
+from shotseek.errors import LibraryError, UsageError
 from shotseek.files import PathLike, user_path
 from shotseek.records import Shot, SourceStatus, Status, known
 from shotseek.store.catalogue import Video
@@ -45,24 +46,36 @@ def shots_of(snapshot: Snapshot, video: Video) -> Iterator[Shot]:
         yield Shot(video.shot_id(shot), video.id, known(start), known(end), thumbnails[shot])
 
 
-def find_videos(videos: Mapping[str, Video], *names: PathLike) -> list[Video]:
-    """For each name the video of that id, or else those at or under that path, even if it is gone."""
-    ids: set[str] = set()
-    by_path: list[tuple[str, str]] = []
-    for name in names:
-        if isinstance(name, str) and name in videos:
-            ids.add(name)
-            continue
-        by_path = by_path or sorted((folded(video.path), video.id) for video in videos.values())
-        found = {
+def find_videos(videos: Mapping[str, Video], *names: PathLike, strictly: bool = False) -> list[Video]:
+    """For each name the video of that id, or else those at or under that path, even if it is gone.
+
+    `strictly` refuses an id that as a path would mean other videos.
+    """
+    by_path = cache(lambda: sorted((folded(video.path), video.id) for video in videos.values()))
+
+    def under(name: PathLike) -> set[str]:
+        return {
             video_id
             for place in _places(name)
-            for video_id in _beginning_with(folded(str(place)), by_path)
+            for video_id in _beginning_with(folded(str(place)), by_path())
             if videos[video_id].is_within(place)
         }
-        if not found:
+
+    ids: set[str] = set()
+    for name in names:
+        if not isinstance(name, str | os.PathLike):
+            raise UsageError(f"Name a video by its id or its path, not by a {type(name).__name__}.")
+        if isinstance(name, str) and name in videos:
+            if strictly and under(name) - {name}:
+                raise UsageError(
+                    f"{name} is both an id and a path. Write .{os.sep}{name} for the path, "
+                    f"or {videos[name].path} for the video."
+                )
+            ids.add(name)
+        elif found := under(name):
+            ids |= found
+        else:
             raise LibraryError(f"The library has no video with the id or path {os.fspath(name)!r}.")
-        ids |= found
     return [videos[video_id] for video_id in sorted(ids)]
 
 

@@ -145,9 +145,10 @@ class Writer:
             sql.execute(_PURGE_TERMS)
 
     def remove_pass(self, name: str, settings: Mapping[str, Any]) -> None:
-        """Drop a pass's rows and text, and store settings that no longer ask for it."""
+        """Drop a pass, with the imported videos that it leaves empty, and store settings without it."""
         with self._transaction() as sql:
             sql.execute("DELETE FROM passes WHERE name IN (?, ?)", [name, text_name(name)])
+            sql.execute("DELETE FROM videos WHERE NOT has_file AND id NOT IN (SELECT video FROM finished)")
             sql.execute(_PURGE_TERMS)
             sql.execute("UPDATE state SET settings = ?", [json.dumps(settings)])
 
