@@ -1,5 +1,7 @@
 """Frames and stills come out as a player shows them."""
 
+import io
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -11,7 +13,7 @@ from PIL import Image
 
 from shotseek.errors import MediaError
 from shotseek.media import hdr, pictures
-from shotseek.media.pictures import fit, read_image
+from shotseek.media.pictures import fit, is_still, read_image
 from shotseek.records import View
 from tests.media.reading import difference, read
 from tests.videos import flat, scene, write_video
@@ -141,3 +143,59 @@ def test_size_limit(tmp_path, clip, monkeypatch):
     for path in (clip, tmp_path / "a.png"):
         with pytest.raises(MediaError, match="320x180, over the limit"):
             read(path)
+
+
+@pytest.mark.parametrize(("matrix", "tag"), [("ITU601", 3), ("BT2020", 10)], ids=["reserved", "constant"])
+def test_a_matrix_that_swscale_refuses_is_read_as_the_nearest(tmp_path, matrix, tag):
+    frame = av.VideoFrame.from_ndarray(scene(1)).reformat(format="yuv420p", dst_colorspace=matrix)
+    path = write_video(tmp_path / "a.mov", [frame], codec="prores", pix_fmt="yuv422p10le")
+    data = bytearray(path.read_bytes())
+    data[data.index(b"icpf") + 20] = tag  # in the frame's header; the encoder will not write these
+    path.write_bytes(data)
+    with av.open(path) as container:
+        assert next(container.decode()).colorspace == tag
+    assert difference(picture_of(path), scene(1)) < 3
+
+
+def test_a_matrix_with_none_near_it_is_named(tmp_path):
+    with pytest.raises(MediaError, match="cannot convert its colours"):
+        read(write_video(tmp_path / "a.mp4", [scene(1)], options={"x264-params": "colormatrix=YCgCo"}))
+
+
+def test_a_broadcast_that_goes_from_4_3_to_16_9_at_one_size(tmp_path):
+    parts = [
+        write_video(
+            tmp_path / "a.ts", [scene(seed, (180, 144))] * 25, codec="mpeg2video", sample_aspect_ratio=aspect
+        ).read_bytes()
+        for seed, aspect in enumerate([Fraction(16, 15), Fraction(64, 45)])
+    ]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert [sample.pixels.shape for sample in read(tmp_path / "a.ts")[0]] == [(240, 320, 3), (180, 320, 3)]
+
+
+@pytest.mark.parametrize(("kind", "white"), [(np.float32, 1), (np.int32, 255), (np.int32, 65535)])
+def test_images_of_32_bits(tmp_path, kind, white):
+    Image.fromarray((np.array([[0, 0.2, 1]]) * white).astype(kind)).save(tmp_path / "a.tif")
+    assert read_image(tmp_path / "a.tif")[0, :, 0].tolist() == [0, 51, 255]
+
+
+@pytest.mark.parametrize("name", ["IMG_1.HEIC", "a.hif", "a.jpg", "a.mov"])
+def test_heic_is_named_whatever_its_suffix(tmp_path, name):
+    (tmp_path / name).write_bytes(b"\0\0\0\x1cftypheic\0\0\0\0mif1heicmiaf" + bytes(99))
+    with pytest.raises(MediaError, match=f"{name} is a HEIC picture.*JPEG"):
+        read(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", ["jpeg", "png", "gif", "webp", "tiff", "avif"])
+def test_a_damaged_still_gives_a_picture_or_our_error(tmp_path, format):
+    random, exif, saved = np.random.default_rng(0), Image.Exif(), io.BytesIO()
+    exif[0x0112], exif[0x010F] = 6, "maker"
+    first, second = (Image.fromarray(scene(seed, (32, 24))) for seed in (1, 2))
+    first.save(saved, format, exif=exif, append_images=[second] * (format in ("gif", "png")))
+    for _ in range(60):
+        data = np.frombuffer(saved.getvalue(), np.uint8).copy()
+        data[random.integers(min(len(data), 400))] = random.integers(256)
+        (path := tmp_path / f"a.{format}").write_bytes(data[: random.integers(2 * len(data))].tobytes())
+        with suppress(MediaError):
+            assert not is_still(path) or read_image(path).shape[2] == 3

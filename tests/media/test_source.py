@@ -13,6 +13,7 @@ from shotseek.errors import MediaError
 from shotseek.media.decode import decode
 from shotseek.media.master import Boundaries
 from tests.media.reading import difference, read, times
+from tests.sounds import tone, write_tracks
 from tests.videos import cut_short, edit, pan, scene, write_sound, write_video
 
 SHOTS = np.array([[0, 2], [2, 3.2], [3.2, 8]])
@@ -223,3 +224,28 @@ def test_frames_that_grow_past_the_limit_are_not_decoded(tmp_path, monkeypatch):
     _, decoded = read(tmp_path / "a.h264")
     assert "could not be decoded" in decoded.problem
     assert decoded.shots[-1, 1] < 1.3
+
+
+def test_streams_that_appear_in_the_middle_of_a_broadcast_do_no_harm(tmp_path):
+    picture = write_video(tmp_path / "1.ts", pan(1, 250, (64, 48)), codec="mpeg2video").read_bytes()
+    sound = write_tracks(tmp_path / "2.ts", *[tone(1)] * 6, codec="mp2", picture="mpeg2video").read_bytes()
+    stuffing = b"\x47\x1f\xff\x10".ljust(188, b"\xff") * 30_000  # more than FFmpeg looks at on opening
+    (tmp_path / "a.ts").write_bytes(picture + stuffing + sound + stuffing + picture)
+    decoded = read(tmp_path / "a.ts")[1]
+    assert (decoded.shots[-1, 1], decoded.problem) == (pytest.approx(21, abs=0.1), None)
+
+
+def test_a_picture_that_goes_on_in_another_stream_is_partial(tmp_path):
+    first = write_video(tmp_path / "1.ts", pan(1, 300, (64, 48)), codec="mpeg2video")
+    second = write_video(
+        tmp_path / "2.ts", pan(2, 9, (64, 48)), container_options={"mpegts_start_pid": "900"}
+    )
+    (tmp_path / "a.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    assert "first 12.0 s could be read: a recording of another kind" in read(tmp_path / "a.ts")[1].problem
+
+
+@pytest.mark.parametrize(("steps", "rate"), [((0.02, 0.047), 30), ((0.001, 0.001), 1000)])
+def test_the_rate_of_a_clock_is_not_taken_for_that_of_the_frames(tmp_path, steps, rate):
+    pictures, stamps = pan(1, 90, (64, 48)), np.random.default_rng(0).uniform(*steps, 90).cumsum()
+    path = write_video(tmp_path / "a.webm", pictures, codec="libvpx", rate=1000, times=stamps)
+    assert read(path)[1].info.frame_rate == pytest.approx(rate, abs=2)

@@ -65,7 +65,8 @@ class Decoder:
         for group in _groups(self._source.packets()):
             anchor = group[0]
             time, needed = _stamp(anchor) * self._tick, demand.next_time()
-            if backlog and anchor.is_keyframe and time <= needed and self._source.stamps_are_display_times:
+            can_restart = anchor.is_keyframe and not anchor.is_corrupt  # the file may end half-way through it
+            if backlog and can_restart and time <= needed and self._source.stamps_are_display_times:
                 backlog, backlog_bytes = [], 0
                 yield from self._restart(_stamp(anchor))
             start = min(map(_stamp, group)) * self._tick
@@ -136,8 +137,9 @@ class Decoder:
         passed = []
         while self._fed and self._fed[0] <= stamp:
             passed.append(heapq.heappop(self._fed))
-        same_size = (raw.width, raw.height) == self._stated_size
-        aspect = self._stated_aspect if same_size else self._codec.sample_aspect_ratio
+        aspect = self._codec.sample_aspect_ratio  # of the latest frame; a container's overrules it
+        if (raw.width, raw.height) == self._stated_size and not (aspect and self._source.is_broadcast):
+            aspect = self._stated_aspect
         self._floor = stamp + 1
         self._count += 1
         return Frame(

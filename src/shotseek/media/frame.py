@@ -17,7 +17,9 @@ from shotseek.records import Floats, Pixels, View
 
 BLANK_CONTRAST = 20  # of 255
 
-_UNTAGGED = 2
+BT709, _UNTAGGED, _BT601 = 1, 2, 6  # FFmpeg's numbers for colour matrices
+# swscale refuses "reserved", which careless encoders write, and the constant-luminance kind of BT.2020.
+_NEAREST_MATRIX = {3: _UNTAGGED, 10: 9}
 _HD_WIDTH = 1280
 
 
@@ -49,6 +51,20 @@ class Frame:
     pixel_aspect: float
     scaler: Scaler = field(repr=False)
 
+    def __post_init__(self) -> None:
+        self.raw.colorspace = _NEAREST_MATRIX.get(self.raw.colorspace, self.raw.colorspace)
+
+    @property
+    def matrix(self) -> int:
+        """Players take untagged HD for BT.709, where swscale would take it for BT.601."""
+        if self.raw.colorspace != _UNTAGGED:
+            return self.raw.colorspace
+        return BT709 if max(self.raw.width, self.raw.height) >= _HD_WIDTH else _BT601
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.raw.color_trc in (hdr.PQ, hdr.HLG)
+
     @property
     def display_size(self) -> tuple[float, float]:
         width, height = self.raw.width * self.pixel_aspect, self.raw.height
@@ -60,12 +76,11 @@ class Frame:
         width, height = scaled_size(*self.display_size, view)
         size = (height, width) if transposed else (width, height)
         raw = _one_field(self.raw) if self.raw.interlaced_frame else self.raw
-        if raw.colorspace == _UNTAGGED and max(raw.width, raw.height) >= _HD_WIDTH:
-            raw.colorspace = 1  # players take untagged HD for BT.709; swscale would take it for BT.601
-        is_hdr = raw.color_trc in (hdr.PQ, hdr.HLG)
-        scaled = self.scaler.scale(raw, size, "rgb48le" if is_hdr else "rgb24", view.resample.upper())
+        if self.matrix == BT709:
+            raw.colorspace = BT709
+        scaled = self.scaler.scale(raw, size, "rgb48le" if self.is_hdr else "rgb24", view.resample.upper())
         rgb: NDArray[Any] = scaled.to_ndarray()
-        if is_hdr:
+        if self.is_hdr:
             rgb = hdr.tone_map(rgb, raw.color_trc)
         return crop((rgb.swapaxes(0, 1) if transposed else rgb)[::down, ::across], view)
 

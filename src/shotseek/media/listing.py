@@ -14,7 +14,7 @@ from shotseek.errors import MediaError, UsageError
 _VIDEO = """3g2 3gp asf avi dav divx dv f4v flv h264 h265 hevc insv ivf m1v m2t m2ts m2v m4v mjpeg mk3d mkv
     mod mov mp4 mpe mpeg mpg mts mxf nut ogm ogv qt rm rmvb tod ts vob vro webm wmv wtv y4m"""
 _SOUND = "aac ac3 aif aifc aiff amr bwf caf flac m4a m4b mka mp2 mp3 oga ogg opus w64 wav wma"
-_STILL = "apng avif bmp gif heic heif jpeg jpg png tif tiff webp"
+_STILL = "apng avif bmp gif heic heif hif jpeg jpg png tif tiff webp"
 # Few of these can be decoded. They are listed so that they fail by name, as they are somebody's footage.
 _CAMERA_RAW = "ari arx braw cine crm mlv nev r3d zraw"
 STILL_SUFFIXES = frozenset(f".{suffix}" for suffix in _STILL.split())
@@ -72,7 +72,7 @@ class _Walk:
         self.roots.add(root)
         while waiting:
             for entry in self._read(waiting.pop()):
-                folder = os.path.realpath(entry) if entry.is_symlink() else entry.path
+                folder = os.path.realpath(entry)  # a junction on Windows is a link, but no symbolic one
                 if folder in self._visited or Path(root).is_relative_to(folder):
                     self.passed_over.add(entry.path)
                 else:

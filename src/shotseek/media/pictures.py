@@ -1,8 +1,12 @@
 """Still pictures, and the geometry of a `View`, which video frames share."""
 
 import io
+import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -15,6 +19,9 @@ MAX_PIXELS = 8192 * 8192
 THUMBNAIL = View(256, 256, "inside", resample="bilinear")
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
+# Pillow's readers have no error in common.
+_DAMAGE = (OSError, ValueError, SyntaxError, IndexError, EOFError, RuntimeError, struct.error)
 
 
 def check_size(width: int, height: int, name: object) -> None:
@@ -56,16 +63,9 @@ def fit(image: Image.Image | Pixels, view: View) -> Pixels:
 
 def read_image(path: Path) -> Pixels:
     """Read a picture file, upright as its EXIF data says."""
-    with open_plain_file(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit is lower
-        try:
-            image = Image.open(file, formats=_FORMATS)
-            check_size(*image.size, path)
-            return np.array(_to_rgb(ImageOps.exif_transpose(image)))
-        except UnidentifiedImageError as error:
-            raise MediaError(f"{path} is not a picture in one of {', '.join(_FORMATS)}.") from error
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise MediaError(f"Cannot decode {path}: {error}") from error
+    with _open_image(path, _FORMATS) as image:
+        check_size(*image.size, path)
+        return np.array(_to_rgb(ImageOps.exif_transpose(image)))
 
 
 def is_still(path: Path) -> bool:
@@ -73,10 +73,34 @@ def is_still(path: Path) -> bool:
     if path.suffix.lower() not in STILL_SUFFIXES:
         return False
     try:
-        with open_plain_file(path) as file:
-            return not getattr(Image.open(file, formats=("GIF", "PNG")), "is_animated", False)
-    except (OSError, ValueError, Image.DecompressionBombError):
+        with _open_image(path, ("GIF", "PNG")) as image:
+            return not getattr(image, "is_animated", False)
+    except MediaError:
         return True
+
+
+def refuse_heic(file: BinaryIO, path: Path) -> None:
+    """FFmpeg opens a HEIC picture as loose tiles, and PyAV does not give their places."""
+    file.seek(0)
+    head = file.read(12)
+    file.seek(0)
+    if head[4:8] == b"ftyp" and head[8:] in _HEIC_BRANDS:
+        raise MediaError(f"{path} is a HEIC picture, which shotseek cannot read. Export it as JPEG.")
+
+
+@contextmanager
+def _open_image(path: Path, formats: tuple[str, ...]) -> Iterator[Image.Image]:
+    with open_plain_file(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", module=r"PIL\."
+        )  # of odd EXIF data, and of a size past our own limit
+        try:
+            yield Image.open(file, formats=formats)
+        except UnidentifiedImageError as error:
+            refuse_heic(file, path)
+            raise MediaError(f"{path} is not a picture in one of {', '.join(formats)}.") from error
+        except (*_DAMAGE, Image.DecompressionBombError) as error:
+            raise MediaError(f"Cannot decode {path}: {error}") from error
 
 
 def to_jpeg(pixels: Pixels) -> bytes:
@@ -88,6 +112,10 @@ def to_jpeg(pixels: Pixels) -> bytes:
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):  # Pillow would clip these to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):  # and these, which state no range, to white or black
+        levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+        white = max(levels.max(), 255) if levels.max() > 1 else 1
+        image = Image.fromarray(np.rint(levels / white * 255).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
             "RGB"

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shotseek.errors import MediaError
+from shotseek.errors import MediaError, UsageError
 from shotseek.media.decoder import Decoder
 from shotseek.media.frame import Frame
 from shotseek.media.pictures import fit, is_still, read_image
@@ -14,11 +14,12 @@ from shotseek.media.source import open_source
 from shotseek.records import Pixels, View
 
 _FAR_SECONDS = 30  # across a longer gap, seeking is quicker than reading on
-_LEAD_SECONDS = 1  # an index may go by the order of decoding, and so lead to a key frame that shows too late
 
 
 def frames_at(path: Path, times: Sequence[float], view: View) -> list[Pixels]:
     """The upright picture that shows at each time, in the order given. After the end it is the last one."""
+    if not all(map(math.isfinite, times)):
+        raise UsageError(f"The times of frames must be finite numbers of seconds, not {list(times)}.")
     if is_still(path):
         return [fit(read_image(path), view)] * len(times)
     wanted = _Wanted(sorted(set(times)))
@@ -46,7 +47,7 @@ def _read_nearby(path: Path, wanted: _Wanted) -> Iterator[tuple[float, Frame]]:
     with open_source(path) as source:
         if source.video is None:
             raise MediaError(f"{path} has no picture.")
-        can_seek = source.seek(wanted.times[0] - _LEAD_SECONDS)
+        can_seek = source.seek(wanted.times[0])
         showing: Frame | None = None
         for frame in Decoder(source, source.video, threads=0).frames(wanted):
             while wanted.next_time() < frame.time:

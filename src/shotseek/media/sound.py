@@ -37,7 +37,7 @@ def decode_sound(
             if stream.codec_context
         }
         for packet in source.packets(tracks) if tracks else ():
-            for time, frame in _frames(packet):
+            for time, frame in timed_frames(packet):
                 for track in tracks[packet.stream_index]:
                     yield from track.add(time, frame)
         for of_stream in tracks.values():
@@ -50,15 +50,18 @@ def is_silent(samples: Floats) -> bool:
     return not np.abs(samples).max(initial=0) > _SILENCE
 
 
-def _frames(packet: Packet) -> Iterator[tuple[float | None, av.AudioFrame]]:
-    """A damaged packet gives nothing. The stamp of the next one puts the sound back in its place."""
+def timed_frames(packet: Packet) -> Iterator[tuple[float | None, av.AudioFrame]]:
+    """A packet's frames, with the time of the first. The others follow on, whatever their stamps.
+
+    A damaged packet gives nothing. The stamp of the next one puts the sound back in its place.
+    """
     try:
         frames = packet.decode()
     except av.FFmpegError:
         return
     for place, frame in enumerate(frames):
         assert isinstance(frame, av.AudioFrame)
-        time = frame.time if place == 0 else None  # the others follow on, whatever their stamps
+        time = frame.time if place == 0 else None
         frame.pts = None
         yield time, frame
 
@@ -83,7 +86,7 @@ class _Track:
         if format != self._format or abs(time - self._expected) > _JITTER_SECONDS:
             yield from self._resample(None)
             self._format, self._layout = format, self._layout or frame.layout
-            self._resampler = av.AudioResampler("flt", self._layout, self._rate, frame_size=self._rate)
+            self._resampler = av.AudioResampler("flt", self._layout, self._rate, self._rate, threads=1)
             self._expected, self._cursor = time, round(time * self._rate)
         self._expected += frame.samples / frame.sample_rate
         yield from self._resample(frame)

@@ -1,8 +1,11 @@
 """Open a media file as a plain file, and read its packets on a clock that starts at 0 and never jumps."""
 
 import errno
+import math
+import os
+from bisect import bisect
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
@@ -16,7 +19,7 @@ from av.stream import Disposition
 from shotseek.errors import MediaError
 from shotseek.media import nvdec
 from shotseek.media.listing import open_plain_file
-from shotseek.media.pictures import check_size
+from shotseek.media.pictures import check_size, refuse_heic
 from shotseek.records import MediaInfo
 
 Heartbeat = Callable[[float], None]
@@ -37,6 +40,10 @@ _STATE_LENGTH = frozenset({"asf", "avi", "flac", "flv", "matroska", "mov", "mxf"
 _SLACK_SECONDS = 0.5
 _JUMP_SECONDS = 10  # a longer gap in a broadcast format is a new recording, as FFmpeg's own tools assume
 _INTERLEAVE_SECONDS = 2  # how far sound is stored from its picture
+_LEAD_SECONDS = 1  # an index may go by the order of decoding, and so lead to a key frame that shows too late
+_LATEST_SECONDS = 1e9  # in nanoseconds, this still fits FFmpeg's 64 bits
+_HIGHEST_RATE = 210  # above this FFmpeg's guess may be the clock's rate, as in a browser's recording
+_MXF_END = bytes.fromhex("060e2b34020501010d01020101110100")  # the key of the random index pack
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
@@ -44,9 +51,10 @@ _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 def open_source(path: Path, heartbeat: Heartbeat | None = None, gpu: int | None = None) -> Iterator["Source"]:
     """Open a video or sound file. FFmpeg's errors, in opening or in use, become `MediaError`."""
     with open_plain_file(path) as file:
-        if not path.stat().st_size:
-            raise MediaError(f"{path} is empty.")
         try:
+            if not os.fstat(file.fileno()).st_size:
+                raise MediaError(f"{path} is empty.")
+            refuse_heic(file, path)
             hwaccel = None if gpu is None else nvdec.accelerator(gpu)
             container = av.open(
                 file, "r", container_options=_OPTIONS, metadata_errors="replace", hwaccel=hwaccel
@@ -59,7 +67,9 @@ def open_source(path: Path, heartbeat: Heartbeat | None = None, gpu: int | None 
             try:
                 yield Source(path, container, heartbeat)
             except av.FFmpegError as error:
-                raise MediaError(f"Cannot decode {path}: {error.strerror}") from error
+                is_colour = error.errno == errno.ENOTSUP  # swscale's answer to YCgCo and ICtCp
+                cause = "FFmpeg cannot convert its colours. Export it as BT.709." if is_colour else None
+                raise MediaError(f"Cannot decode {path}: {cause or error.strerror}") from error
 
 
 class Source:
@@ -72,12 +82,16 @@ class Source:
         self.rate = (self.video.guessed_rate or self.video.average_rate) if self.video else None
         self.reached = 0.0  # by picture or sound
         self._subtitles_reached = 0.0
-        self._picture_start: float | None = None
+        self._picture_start, self._picture_end = math.inf, 0.0
         self._container = container
         self._heartbeat = heartbeat
         self._format = container.format.name.partition(",")[0]
         self._origin = (container.start_time or 0) / av.time_base
         self._read_error: str | None = None
+        self._pictures = 0
+        self._size = container.size or 1
+        # These can be joined end to end, so their clock, streams and shape of pixel may change on the way.
+        self.is_broadcast = Flags.ts_discont in Flags(container.format.flags)
         # These formats stamp packets in the order of decoding, which is not the order of display.
         self.stamps_are_display_times = not (
             self._format == "avi" or Flags.no_timestamps in Flags(container.format.flags)
@@ -85,10 +99,42 @@ class Source:
 
     def seek(self, seconds: float) -> bool:
         """Let `packets` begin at a key frame before this time. False if the format must be read whole."""
-        has_index = self._format in ("matroska", "mov", "mxf")
-        if has_index and self.video and self.video.time_base and seconds > 0:
-            self._container.seek(round((seconds + self._origin) / self.video.time_base), stream=self.video)
+        has_index = self._format in ("matroska", "mov") or (self._format == "mxf" and self._has_mxf_end())
+        if has_index and self.video and self.video.time_base and seconds > _LEAD_SECONDS:
+            time = min(seconds, _LATEST_SECONDS) - _LEAD_SECONDS + self._origin
+            stamp, entries = round(time / self.video.time_base), self.video.index_entries
+            present = bisect(entries, self._size, key=lambda entry: entry.pos + entry.size)
+            if present < len(entries):  # the file is cut short, but its index is whole
+                stamp = min(stamp, entries[max(present - 1, 0)].timestamp)
+            with self._reading():
+                try:
+                    self._container.seek(stamp, stream=self.video)
+                except av.FFmpegError:  # no key frame comes before the time, and the file is now at its end
+                    self._container.seek(-(2**31), stream=self.video)
         return has_index
+
+    def _has_mxf_end(self) -> bool:
+        """In an MXF file that was never finished, FFmpeg seeks by bit rate and gives frames wrong times."""
+        with self._reading(), open_plain_file(self.path) as file:
+            file.seek(max(self._size - 2**18, 0))
+            return _MXF_END in file.read()
+        return False
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Damage ends the block, and is kept for `problem`."""
+        try:
+            yield
+        except (av.FFmpegError, OSError) as error:
+            # A drive's fault must not pass for a short file, which no later run would read again.
+            if not isinstance(error, av.FFmpegError) and error.errno != errno.EINVAL:  # from a wild seek
+                raise MediaError(f"Cannot read {self.path}: {error.strerror}") from error
+            self._read_error = error.strerror
+
+    def _demux(self) -> Iterator[Packet]:
+        # PyAV may raise IndexError after the last packet if a stream has appeared that it did not know of.
+        with self._reading(), suppress(IndexError):
+            yield from self._container.demux()
 
     def packets(self, wanted: Container[int] | None = None) -> Iterator[Packet]:
         """Read the whole file, and yield packets with `pts` from the start of playback.
@@ -96,46 +142,50 @@ class Source:
         They are those of the streams with the `wanted` indices, or else of the picture.
         """
         streams = self._container.streams
-        may_jump = Flags.ts_discont in Flags(self._container.format.flags)
         clocks = {
             stream.index: _Clock(
-                stream.time_base, self._origin, may_jump, self.rate if stream is self.video else None
+                stream.time_base, self._origin, self.is_broadcast, self.rate if stream is self.video else None
             )
             for stream in (*streams.video, *streams.audio, *streams.subtitles)
             if stream.time_base
         }
         subtitles = {stream.index for stream in streams.subtitles}
-        size = self._container.size or 1
         video_index = self.video.index if self.video else None
         chosen = {video_index} if wanted is None else wanted
         picture = clocks.get(self.video.index) if self.video else None
-        try:
-            for packet in self._container.demux():
-                index = packet.stream_index
-                if not packet.size or index not in clocks:
-                    continue
-                if not self.stamps_are_display_times:
-                    packet.pts = packet.dts
-                end = clocks[index].restamp(packet, picture if index != video_index else None)
-                if index in subtitles:
-                    self._subtitles_reached = max(self._subtitles_reached, end)
-                elif not packet.is_discard:
-                    self.reached = max(self.reached, end)
-                    if index == video_index:
-                        start = max((packet.pts or 0) * clocks[index].tick, 0.0)
-                        if self._picture_start is None or start < self._picture_start:
-                            self._picture_start = start
-                if index == video_index:
-                    self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
-                if index in chosen:
-                    yield packet
-                if self._heartbeat:
-                    self._heartbeat(max(packet.pos or 0, 0) / size)
-        except (av.FFmpegError, OSError) as error:
-            # A drive's fault must not pass for a short file, which no later run would read again.
-            if not isinstance(error, av.FFmpegError) and error.errno != errno.EINVAL:  # from a wild seek
-                raise MediaError(f"Cannot read {self.path}: {error.strerror}") from error
-            self._read_error = error.strerror
+        unseen = {stream.index for stream in streams.video} if self.is_broadcast and picture else set()
+        picture_place = newcomer_place = 0  # of its last packet, and of the first of the latest to begin
+        for packet in self._demux():
+            index, place = packet.stream_index, packet.pos or 0
+            if not packet.size or index not in clocks:
+                continue
+            if not self.stamps_are_display_times:
+                packet.pts = packet.dts
+            end = clocks[index].restamp(packet, picture if index != video_index else None)
+            if index in subtitles:
+                self._subtitles_reached = max(self._subtitles_reached, end)
+            elif not packet.is_discard:
+                self.reached = max(self.reached, end)
+            if index == video_index:
+                self._count_picture(packet, (packet.pts or 0) * clocks[index].tick, end)
+                picture_place = max(picture_place, place)
+            elif index in unseen:
+                unseen.remove(index)
+                newcomer_place = place
+            # The error from half a packet of MP4 would cost the frames that are still in the decoder.
+            if index in chosen and not (packet.is_corrupt and self._format == "mov"):
+                yield packet
+            if self._heartbeat:
+                self._heartbeat(place / self._size)
+        if newcomer_place > picture_place:
+            self._read_error = "a recording of another kind is joined to it there"
+
+    def _count_picture(self, packet: Packet, start: float, end: float) -> None:
+        self._read_error = "it ends in the middle of a frame" if packet.is_corrupt else None
+        if not packet.is_discard:
+            self._pictures += 1
+            self._picture_start = min(self._picture_start, max(start, 0.0))
+            self._picture_end = max(self._picture_end, end)
 
     def problem(self) -> str | None:
         """Say why `packets` stopped early, if it did."""
@@ -159,12 +209,18 @@ class Source:
             duration=self.reached,
             width=round(display_size[0]) if display_size else None,
             height=round(display_size[1]) if display_size else None,
-            frame_rate=Fraction(self.rate.numerator, self.rate.denominator) if self.rate else None,
+            frame_rate=self._frame_rate(),
             timecode=tags.get("timecode"),
             recorded=_recording_date(tags),
             audio=tuple(stream.layout.name if stream.codec_context else "unknown" for stream in self.audio),
-            picture_start=round(self._picture_start or 0.0, 6),
+            picture_start=round(self._picture_start, 6) if self._pictures else 0.0,
         )
+
+    def _frame_rate(self) -> Fraction | None:
+        seconds = self._picture_end - self._picture_start
+        if self.rate and self.rate > _HIGHEST_RATE and self._pictures < seconds * self.rate / 2:
+            return Fraction(max(round(self._pictures / seconds), 1))
+        return self.rate
 
 
 class _Clock:
