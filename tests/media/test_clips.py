@@ -1,3 +1,4 @@
+import wave
 from fractions import Fraction
 
 import av
@@ -10,7 +11,7 @@ from shotseek.media.seeking import frames_at
 from shotseek.records import View
 from tests.numbered import numbered, numbers_in
 from tests.sounds import RATE, read_pieces, silence, tone, write_tracks
-from tests.videos import flat, scene, write_video
+from tests.videos import flat, pan, scene, write_video
 
 NTSC = Fraction(30000, 1001)
 
@@ -117,3 +118,81 @@ def test_a_failure_leaves_the_output_as_it_was(tmp_path):
         cut_clip(source, 9, 10, tmp_path / "out.mp4")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.mp4", "out.mp4"]
     assert (tmp_path / "out.mp4").read_text() == "earlier"
+
+
+def test_a_preview_of_a_stream_that_starts_late_counts_from_zero(tmp_path):
+    source = write_video(tmp_path / "a.ts", numbered(200), container_options={"output_ts_offset": "600"})
+    cut_clip(source, 0, 8, tmp_path / "out.mp4", preview=True)
+    assert numbers_in(tmp_path / "out.mp4") == list(range(200))
+
+
+def test_a_time_lapse_of_a_frame_an_hour(tmp_path):
+    source = write_video(tmp_path / "a.mp4", numbered(3), rate=Fraction(1, 3600))
+    cut_clip(source, 3600, 10_800, tmp_path / "out.mp4")
+    assert numbers_in(tmp_path / "out.mp4") == [1, 2]
+
+
+@pytest.mark.parametrize(("channels", "spoken"), [(2, 1), (3, 2), (8, 3), (9, 8), (16, 15)])
+def test_every_channel_of_a_recorder_is_heard(tmp_path, channels, spoken):
+    samples = np.outer(np.r_[silence(0.2), tone(0.2)], np.arange(channels) == spoken)
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:  # which names no speakers
+        file.setparams((channels, 2, RATE, 0, "NONE", ""))
+        file.writeframes((samples * 32767).astype("<i2").tobytes())
+    cut_clip(tmp_path / "a.wav", 0.1, 0.4, tmp_path / "out.mp4")
+    assert heard(tmp_path / "out.mp4") == pytest.approx([0.1, 0.3], abs=0.003)
+
+
+GREEN = (20, 200, 60)
+
+
+def painted(matrix, color_range=1, size=(64, 48)):
+    frame = av.VideoFrame.from_ndarray(flat(GREEN, size))
+    return frame.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range=color_range)
+
+
+def assert_green(path, count):
+    with av.open(path) as clip:
+        colours = [frame.to_ndarray(format="rgb24")[8, 8] for frame in clip.decode()]
+    assert np.array(colours) == pytest.approx(np.array([GREEN] * count), abs=5)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_colours_hold_where_a_broadcast_mixes_kinds_of_frames(tmp_path, order):
+    kinds = [
+        (painted("ITU601"), {"colorspace": 6}),
+        (painted("ITU709", 2), {"colorspace": 1, "color_range": 2}),
+        (painted("ITU601"), {"colorspace": 6, "options": {"flags": "+ildct"}}),
+    ][::order]
+    parts = [write_video(tmp_path / "a.ts", [frame] * 5, **tags).read_bytes() for frame, tags in kinds]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    cut_clip(tmp_path / "a.ts", 0, 9, tmp_path / "out.mp4")
+    assert_green(tmp_path / "out.mp4", 15)
+
+
+def test_untagged_hd_keeps_its_colours_in_a_smaller_preview(tmp_path):
+    frame = painted("ITU709", size=(1280, 1280))
+    frame.colorspace = 2
+    cut_clip(write_video(tmp_path / "a.mp4", [frame]), 0, 1, tmp_path / "out.mp4", preview=True)
+    assert_green(tmp_path / "out.mp4", 1)
+
+
+def test_a_clip_loses_nothing_that_shows(shared, tmp_path):
+    source = shared / "data/formats/av1.mp4"
+    cut_clip(source, 0, 0.4, tmp_path / "out.mp4")
+    with av.open(source) as old, av.open(tmp_path / "out.mp4") as new:
+        pairs = zip(old.decode(video=0), new.decode(video=0), strict=False)
+        errors = [np.square(a.to_ndarray().astype(float) - b.to_ndarray()).mean() for a, b in pairs]
+    assert 10 * np.log10(255**2 / max(errors)) > 42
+
+
+def test_a_disk_that_fills_as_the_clip_is_closed_is_named(tmp_path):
+    resource = pytest.importorskip("resource")
+    source = write_video(tmp_path / "a.mp4", pan(0, 5))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(MediaError, match=r"Cannot write .*out\.mp4"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            cut_clip(source, 0, 1, tmp_path / "out.mp4")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [source]

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -14,11 +14,11 @@ from av.container import OutputContainer
 
 from shotseek.errors import MediaError, UsageError
 from shotseek.files import PathLike, replacing
-from shotseek.media import hdr
 from shotseek.media.decoder import Decoder
-from shotseek.media.frame import Frame
+from shotseek.media.frame import BT709, Frame
 from shotseek.media.pictures import scaled_size
 from shotseek.media.sampling import EPSILON
+from shotseek.media.sound import timed_frames
 from shotseek.media.source import Packet, Source, open_source
 from shotseek.records import View
 
@@ -26,12 +26,12 @@ TIE_SECONDS = 1e-7
 """Added to a time, so that one halfway between two frames always goes to the later."""
 
 _PREVIEW = View(1280, 720, "inside")
-_PREVIEW_OPTIONS = {"preset": "ultrafast", "crf": "23"}
-_CLIP_OPTIONS = {"preset": "veryfast", "crf": "16"}
+_PRESET = "ultrafast"  # slower ones give a smaller file of the same quality
+_PREVIEW_CRF, _CLIP_CRF = "23", "16"
 _COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
-_BT709 = 1  # in each of those tags; as a range it means limited
+_LIMITED = 1  # the range from 16 to 235
 _SAMPLE_RATE = 48_000
-_LEAD_SECONDS = 1  # an index may lead to a key frame that shows too late, and sound decoders need a run-up
+_LEAD_SECONDS = 1  # the frame that shows at the start may have begun earlier, and sound needs a run-up
 _INTERLEAVE_SECONDS = 5
 
 
@@ -46,13 +46,14 @@ def cut_clip(
 ) -> None:
     """Write the frames from the one that begins nearest `start` up to that nearest `end`, with their sound.
 
-    The picture is upright, with square pixels and ordinary range. A `preview` is at most 720p, and is encoded
-    for speed. `timecode` is that of the clip's first frame.
+    The picture is upright, with square pixels and ordinary range. A `preview` is at most 720p, and of lower
+    quality. `timecode` is that of the clip's first frame.
     """
     if not 0 <= start < end < math.inf:
         raise UsageError(f"A clip must start at 0 or later, and end after that, not {start:g} to {end:g}.")
     with ExitStack() as stack:
         file = stack.enter_context(replacing(output))
+        stack.enter_context(_writing(output))  # much is written only on closing
         container = av.open(f"file:{file.name}", "w", "mp4", container_options={"movflags": "+faststart"})
         stack.enter_context(container)
         source = stack.enter_context(open_source(path))
@@ -68,16 +69,18 @@ def cut_clip(
         packets = heapq.merge(*tracks, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0))
         written = 0
         for packet in packets:
-            _write(container, packet, output)
+            with _writing(output):  # or the source would be blamed
+                container.mux(packet)
             written += 1
         if not written:
             raise MediaError(f"{path} has nothing to play after {start:g} s.")
 
 
-def _write(container: OutputContainer, packet: Packet, output: PathLike) -> None:
+@contextmanager
+def _writing(output: PathLike) -> Iterator[None]:
     try:
-        container.mux(packet)
-    except av.FFmpegError as error:  # which would otherwise be blamed on the source
+        yield
+    except av.FFmpegError as error:
         raise MediaError(f"Cannot write {output}: {error.strerror}") from error
 
 
@@ -98,11 +101,12 @@ class _Picture:
     """The frames of a span. `start` is moved to the first of them, if that is under half a frame away."""
 
     def __init__(self, source: Source, video: av.VideoStream, start: float, end: float) -> None:
-        self._rate = Fraction(source.rate or 25).limit_denominator(1001)
+        rate = source.rate or Fraction(25)
+        self._rate = rate.limit_denominator(1001) or rate
         self._half = float(1 / self._rate) / 2
         self._ticks = self._rate.numerator * math.ceil(10_000 / self._rate.numerator)  # in a second
         self._end = end
-        source.seek(start - _LEAD_SECONDS)
+        source.seek(start)
         frames = Decoder(source, video, threads=0).frames(_From(start - self._half))
         showing: Frame | None = None
         while (frame := next(frames, None)) and frame.time <= start + self._half:
@@ -112,20 +116,21 @@ class _Picture:
             raise MediaError(f"The picture of {source.path} ends before {start:g} s.")
         self.start = first.time if abs(first.time - start) <= self._half else start
         self._first = first
+        self._colour = _colour(first)
         self._later = itertools.chain([frame], frames) if frame and showing else frames
 
     def add_stream(self, container: OutputContainer, preview: bool) -> av.VideoStream:
         size = self._first.display_size
         if preview:
             size = min(size, scaled_size(*size, _PREVIEW))
-        stream = container.add_stream("libx264", self._rate, _PREVIEW_OPTIONS if preview else _CLIP_OPTIONS)
+        options = {"preset": _PRESET, "crf": _PREVIEW_CRF if preview else _CLIP_CRF}
+        stream = container.add_stream("libx264", self._rate, options)
         stream.width, stream.height = (max(round(side) // 2 * 2, 2) for side in size)
         stream.pix_fmt = "yuv420p"
         stream.time_base = stream.codec_context.time_base = Fraction(1, self._ticks)
         container.container_options["movie_timescale"] = str(self._ticks)  # or lengths are rounded
         stream.codec_context.thread_type = "FRAME"
-        for tag in _COLOUR_TAGS:
-            value = getattr(self._first.raw, tag) if _needs_only_scaling(self._first) else _BT709
+        for tag, value in zip(_COLOUR_TAGS, self._colour, strict=True):
             setattr(stream.codec_context, tag, value)
         return stream
 
@@ -137,7 +142,7 @@ class _Picture:
             ends = following.time if following else frame.end
             if ends > self._end + self._half:  # as in a screen recording, whose frames may last for minutes
                 ends = self._end
-            picture = _converted(frame, (stream.width, stream.height))
+            picture = _converted(frame, (stream.width, stream.height), self._colour)
             picture.pts, picture.time_base = stamp, Fraction(1, self._ticks)
             picture.pict_type = av.video.frame.PictureType.NONE
             durations[stamp] = max(self._stamp(ends) - stamp, 1)
@@ -158,15 +163,23 @@ class _Picture:
 
 def _needs_only_scaling(frame: Frame) -> bool:
     raw = frame.raw
-    is_plain = raw.format.name.startswith("yuv4") and raw.color_trc not in (hdr.PQ, hdr.HLG)
+    is_plain = raw.format.name.startswith(("yuv4", "yuvj4")) and not frame.is_hdr
     return is_plain and not raw.interlaced_frame and raw.side_data.get("DISPLAYMATRIX") is None
 
 
-def _converted(frame: Frame, size: tuple[int, int]) -> av.VideoFrame:
-    if _needs_only_scaling(frame):
-        return frame.scaler.scale(frame.raw, size, "yuv420p", "BICUBIC")
-    rgb = av.VideoFrame.from_ndarray(frame.pixels(View(*size)))
-    return rgb.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", threads=1)
+def _colour(frame: Frame) -> tuple[int, ...]:
+    """The `_COLOUR_TAGS` of a clip that begins with this frame."""
+    if not _needs_only_scaling(frame):
+        return BT709, _LIMITED, BT709, BT709
+    return frame.matrix, frame.raw.color_range or _LIMITED, frame.raw.color_primaries, frame.raw.color_trc
+
+
+def _converted(frame: Frame, size: tuple[int, int], colour: tuple[int, ...]) -> av.VideoFrame:
+    raw = frame.raw
+    if not _needs_only_scaling(frame) or _colour(frame) != colour:  # a broadcast mixes frames of all kinds
+        raw = av.VideoFrame.from_ndarray(frame.pixels(View(*size)))
+        raw.colorspace, raw.color_range = colour[:2]  # which the scaled frame inherits
+    return frame.scaler.scale(raw, size, "yuv420p", "BICUBIC")
 
 
 class _Sound:
@@ -178,6 +191,7 @@ class _Sound:
         self._layout = "mono" if tracks[0].channels == 1 else "stereo"
         tracks = [track for track in tracks if track.channels == 1] if self._layout == "mono" else tracks[:1]
         self._stream = container.add_stream("aac", _SAMPLE_RATE, layout=self._layout, bit_rate=192_000)
+        self._stream.codec_context.thread_count = 1
         self._resamplers: dict[object, av.AudioResampler] = {}
 
         self._graph = graph = av.filter.Graph()
@@ -207,7 +221,7 @@ class _Sound:
             if time > self._end + _INTERLEAVE_SECONDS:
                 break
             if packet.stream_index in self._inputs and ends > self._start - _LEAD_SECONDS:
-                with suppress(av.FFmpegError):  # a damaged packet leaves a gap, and late ones are not needed
+                with suppress(EOFError):  # the clip is full
                     self._add(packet)
                 yield from self._mixed()
         for entry in self._inputs.values():
@@ -217,19 +231,34 @@ class _Sound:
         yield from self._stream.encode()
 
     def _add(self, packet: Packet) -> None:
-        time = None
-        for frame in packet.decode():
-            assert isinstance(frame, av.AudioFrame)
-            time = (frame.time or 0) if time is None else time  # the others follow on, whatever their stamps
+        time = 0.0
+        for stamped, frame in timed_frames(packet):
+            time = time if stamped is None else stamped
             frame.pts, frame.time_base = round((time - self._start) * _SAMPLE_RATE), Fraction(1, _SAMPLE_RATE)
             time += frame.samples / frame.sample_rate
             kind = packet.stream_index, frame.format.name, frame.layout.name, frame.sample_rate
             if kind not in self._resamplers:  # a broadcast changes these between programmes
-                self._resamplers[kind] = av.AudioResampler("fltp", self._layout, _SAMPLE_RATE)
+                layout = frame.layout if _lacks_speakers(frame.layout) else self._layout
+                self._resamplers[kind] = av.AudioResampler("fltp", layout, _SAMPLE_RATE, threads=1)
             for resampled in self._resamplers[kind].resample(frame):
-                self._inputs[packet.stream_index].push(resampled)
+                self._inputs[packet.stream_index].push(_folded(resampled, self._layout))
 
     def _mixed(self) -> Iterator[Packet]:
         with suppress(BlockingIOError, EOFError):
             while isinstance(frame := self._graph.pull(), av.AudioFrame):
                 yield from self._stream.encode(frame)
+
+
+def _lacks_speakers(layout: av.AudioLayout) -> bool:
+    """Whether the channels are a recorder's inputs. FFmpeg would guess speakers for them, and drop some."""
+    return layout.nb_channels > 1 and ("channels" in layout.name or "ambisonic" in layout.name)
+
+
+def _folded(frame: av.AudioFrame, layout: str) -> av.AudioFrame:
+    """Keep the channels that `layout` has room for, and add any others to each of them."""
+    if frame.layout.name == layout:
+        return frame
+    channels, room = frame.to_ndarray(), av.AudioLayout(layout).nb_channels
+    folded = av.AudioFrame.from_ndarray(channels[:room] + channels[room:].sum(axis=0), "fltp", layout)
+    folded.pts, folded.time_base, folded.sample_rate = frame.pts, frame.time_base, frame.sample_rate
+    return folded
