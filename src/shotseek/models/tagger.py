@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from shotseek.models.checkpoint import naming
 from shotseek.models.model import Model
 from shotseek.models.parts import Network, Parts
 from shotseek.records import Floats
@@ -36,7 +35,7 @@ class Tagger(Model):
 
     @cached_property
     def ear(self) -> Ear:
-        with naming(self.checkpoint.spec):
+        with self._loading():
             if self.checkpoint.backend == "panns":
                 from shotseek.models import tagger_panns
 
@@ -65,9 +64,10 @@ class Tagger(Model):
     def _start(self, name: str) -> Network:
         if self.checkpoint.backend != "panns":
             return super()._start(name)
-        from shotseek.models import tagger_panns
+        with self._loading():
+            from shotseek.models import tagger_panns
 
-        return tagger_panns.load_network(self.checkpoint, self.device)
+            return tagger_panns.load_network(self.checkpoint, self.device)
 
     def _load_parts(self) -> Parts:
         from shotseek.models import tagger_huggingface
