@@ -59,10 +59,9 @@ class Snapshot(Contents):
     def thumbnails(self, video: Video) -> list[Path | None]:
         """Of every shot, from one look at the disk."""
         if video.thumbnails:
+            folder = self.folder.joinpath("thumbnails", video.thumbnails)
             with suppress(FileNotFoundError):
-                files = {
-                    file.name: file for file in (self.folder / "thumbnails" / video.thumbnails).iterdir()
-                }
+                files = {file.name: file for file in folder.iterdir()}
                 return [files.get(f"{shot + 1}.jpg") for shot in range(len(video.shots))]
         return [None] * len(video.shots)
 
