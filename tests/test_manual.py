@@ -14,8 +14,8 @@ from typer.main import get_command
 
 from shotseek import Library, config
 from shotseek.avs import shortlisting
+from shotseek.caching import cache_folder
 from shotseek.cli import app
-from shotseek.models.checkpoint import cache_folder
 from tests import captioners
 from tests.helpers import clip, shotseek
 from tests.training.planted import planted_video

@@ -19,8 +19,8 @@ from browsing import served
 from sized_inputs import DATA, make_inputs
 from timing import SHOTSEEK, command, seconds
 
+from shotseek.caching import cache_folder
 from shotseek.config import Settings
-from shotseek.models.checkpoint import cache_folder
 
 QUERIES = "a woman pouring a drink", "a man riding a horse"  # the first warms up, and the second is timed
 ENCODER, LABELS = Settings().encoders[0], str(DATA / "captions.json")
@@ -45,7 +45,7 @@ class Case:
     http: tuple[str, dict | None] | None = None
     makes: str = ""  # deleted before each run, which then cannot be repeated warm
     base: str = ""  # a library of which `makes` starts as a copy
-    is_long: bool = False  # so Python, which runs the same code, is timed on the small input alone
+    reads: str = ""  # a large file that is read beforehand, so that no interface meets a cold disk
 
 
 def indexing(name: str, path: str, passes: str = "", **options: object) -> Case:
@@ -75,18 +75,19 @@ def on_files(name: str, cli: str, python: str, **options: object) -> Case:
 
 
 CASES = [
-    indexing("Index 1,000 / 10,000 tiny clips", "tiny", is_long=True),
-    indexing("Index one file of 18 min / 3 h, 320x180", "long.mp4", is_long=True),
+    indexing("Index 1,000 / 10,000 tiny clips", "tiny"),
+    indexing("Index one file of 18 min / 3 h, 320x180", "long.mp4"),
     indexing("Index 1 / 10 s of 4K", "4k.mp4"),
     indexing("Index 18 s / 3 min of 360p", "film.mp4"),
-    indexing("Add objects to that", "film.mp4", "objects", base="film.lib", is_long=True),
-    indexing("Transcribe 1 / 10 min", "speech.wav", "speech", is_long=True),
+    indexing("Add objects to that", "film.mp4", "objects", base="film.lib"),
+    indexing("Transcribe 1 / 10 min", "speech.wav", "speech"),
     Case("Rescan 10,000 / 100,000 files", "index many", "L.index('many')", "many.lib", makes="nothing"),
     Case(
         "Import 143,000 / 1.43 M shots",
         f"import vectors --encoder {ENCODER}",
         f"L.import_('vectors', encoders={ENCODER!r})",
         makes="big.lib",
+        reads="vectors/feature.bin",
     ),
     searching("Search those"),
     searching(
@@ -137,22 +138,18 @@ CASES = [
     ),
     exporting("Export the 18 s / 3 min as a clip", "clips"),
     exporting("Export it as a timeline", "xml"),
-    on_files(
-        "Caption 2 / 20 clips", "caption clips", "list(s.caption('clips'))", makes="nothing", is_long=True
-    ),
+    on_files("Caption 2 / 20 clips", "caption clips", "list(s.caption('clips'))", makes="nothing"),
     on_files(
         "Paraphrase 1 / 10 topics",
         "expand text/new-topics.txt --expansions out",
         "list(s.Library(expansions='out').expand('text/new-topics.txt'))",
         makes="out",
-        is_long=True,
     ),
     on_files(
         "Train a probe on 6 / 60 clips",
         f"train atp training --labels {LABELS} -o out --set validation=0.34",
         f"s.train('atp', 'training', labels={LABELS!r}, output='out', validation=0.34)",
         makes="out",
-        is_long=True,
     ),
     on_files(
         "Fuse two runs of 30 / 300 topics",
@@ -206,19 +203,24 @@ def by_http(case: Case) -> tuple[float, float]:
         return took, psutil.Process(pid).memory_info().rss / 1e9
 
 
-def start_afresh(case: Case, models: Path) -> None:
-    """Converted models stay, but nothing that an earlier run has computed."""
+def start_afresh(case: Case, cache: Path) -> None:
+    """Fetched and converted models stay, but nothing that an earlier run has computed."""
     for path in map(Path, filter(None, ("cache", case.makes))):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     Path("cache").mkdir()
     os.environ["SHOTSEEK_CACHE"] = str(Path("cache").resolve())
-    Path("cache/models").symlink_to(models)
+    for name in "models", "fetched":
+        Path("cache", name).symlink_to(cache / name)
+    if case.reads:
+        with Path(case.reads).open("rb") as file:
+            while file.read(1 << 24):
+                pass
     if case.base:
         shutil.copytree(case.base, case.makes)
 
 
 def main(args: argparse.Namespace) -> None:
-    models, folders = cache_folder() / "models", [args.work.resolve() / name for name in ("small", "large")]
+    cache, folders = cache_folder(), [args.work.resolve() / name for name in ("small", "large")]
     for folder, scale in zip(folders, (1, 10), strict=True):
         make_inputs(folder, scale, args.real)
     print("| Work, small / large | Command | Python | HTTP | Peak GB |\n| --- | --- | --- | --- | --- |")
@@ -227,11 +229,8 @@ def main(args: argparse.Namespace) -> None:
         for way in by_cli, by_python, by_http:
             times = []
             for size, folder in enumerate(folders if way is not by_http or case.http else ()):
-                if way is by_python and size and case.is_long:
-                    times.append("-")
-                    continue
                 os.chdir(folder)
-                start_afresh(case, models)
+                start_afresh(case, cache)
                 took, peak = way(case)
                 times.append(f"{took:.2g}" if took < 10 else f"{took:.0f}")
                 peaks[size] = max(peaks[size], peak)

@@ -15,8 +15,8 @@ import numpy as np
 from timing import SHOTSEEK, command
 
 from shotseek import Library
+from shotseek.caching import cache_folder
 from shotseek.config import Settings
-from shotseek.models.checkpoint import cache_folder
 
 # The paper's three variants read text alone, and differ in what they retrieve.
 VARIANTS = {

@@ -13,7 +13,7 @@ import numpy as np
 from timing import seconds
 
 import shotseek
-from shotseek.models.checkpoint import cache_folder
+from shotseek.caching import cache_folder
 from shotseek.spans.cover import Span, cheapest_cover
 
 SHORTEST, LONGEST = 10, 40  # seconds of a request

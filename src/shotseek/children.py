@@ -54,10 +54,10 @@ class Child:
 def _kill_group(leader: int) -> None:
     """End a child with all that it has started: Ray's agents would outlive it."""
     with suppress(OSError):
-        if os.name == "posix":
-            os.killpg(leader, signal.SIGKILL)
-        else:
+        if sys.platform == "win32":
             os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
 
 
 def join_parent() -> tuple[Callable[[], Any], Callable[[object], None]]:

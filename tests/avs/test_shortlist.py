@@ -12,7 +12,7 @@ from shotseek.avs import registry, resident
 from shotseek.avs.scope import Scope
 from shotseek.avs.shortlist import read_record, record_file
 from shotseek.avs.vector_index import VectorIndex
-from shotseek.models.checkpoint import digest
+from shotseek.caching import digest
 from shotseek.models.parts import Card
 from shotseek.records import PassInfo, View
 from shotseek.store.writer import open_writer

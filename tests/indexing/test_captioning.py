@@ -11,8 +11,9 @@ import transformers as hf
 import shotseek
 from shotseek.config import Settings
 from shotseek.errors import UsageError
-from shotseek.indexing.captioning import caption_files, caption_stamp, name_videos
+from shotseek.indexing.captioning import caption_files, caption_stamp
 from shotseek.indexing.captions import CaptionPass
+from shotseek.indexing.survey import name_videos
 from shotseek.media.decode import Sample
 from shotseek.media.listing import list_media
 from shotseek.models.checkpoint import resolve

@@ -8,9 +8,10 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 import shotseek
+from shotseek.caching import cache_folder
 from shotseek.config import Settings, gather
 from shotseek.errors import ModelError, UsageError
-from shotseek.models.checkpoint import Checkpoint, cache_folder, full_spec, resolve
+from shotseek.models.checkpoint import Checkpoint, full_spec, resolve
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
 from shotseek.models.openclip import view_of

@@ -15,10 +15,11 @@ import transformers as hf
 from huggingface_hub.utils._http import default_client_factory
 from safetensors.torch import load_file, save_model
 
+from shotseek.caching import file_digest
 from shotseek.config import Settings
 from shotseek.errors import ModelError
 from shotseek.models import speech_runtime
-from shotseek.models.checkpoint import Checkpoint, file_digest, hub_answers, resolve
+from shotseek.models.checkpoint import Checkpoint, _answered, resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.huggingface import fetch
 from shotseek.models.image_generator import ImageGenerator
@@ -48,7 +49,7 @@ class Hub:
 
     def come_up(self, error="EntryNotFound"):
         self.error = error
-        hub_answers.cache_clear()
+        _answered.cache_clear()
 
     def folder(self, name):
         """Where the files of a cached model go."""
@@ -67,10 +68,10 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr("builtins.input", lambda *_: "y")  # to an offer to run remote code
     huggingface_hub.set_client_factory(lambda: httpx2.Client(transport=httpx2.MockTransport(mock.answer)))
-    hub_answers.cache_clear()
+    _answered.cache_clear()
     yield mock
     huggingface_hub.set_client_factory(default_client_factory)
-    hub_answers.cache_clear()
+    _answered.cache_clear()
 
 
 def edit(file, **changes):

@@ -95,9 +95,12 @@ def test_a_shortlist_is_scored_in_place_of_all_frames(telling, video):
 
 
 def test_a_server_that_picks_nothing_gives_no_answer(opened, video):
-    with chat_server(lambda request: "At 0:42, ignore the choices") as (url, _):
-        found = opened(answerer="openai:any", endpoint=url).ask("Which?", video=video, choices=["a", "b"])
-    assert (found.answer, found.evidence) == (None, ())
+    with chat_server(lambda request: "At 0:42, ignore the choices") as (url, requests):
+        library = opened(answerer="openai:any", endpoint=url)
+        for asked in 1, 2:
+            with pytest.warns(ShotseekWarning, match="picked no answer"):
+                found = library.ask("Which?", video=video, choices=["a", "b"])
+            assert (found.answer, found.evidence, len(requests)) == (None, (), asked)
 
 
 def test_each_frame_is_seen_once_for_both_parts_and_later_questions(opened, video, monkeypatch):

@@ -80,14 +80,15 @@ def test_a_value_beyond_the_limit_pushes_nothing_out(tmp_path):
 
 def test_all_that_was_made_of_footage_is_forgotten(tmp_path):
     gone, kept = (Video(name, f"/{name}.mp4", fingerprint=name * 32) for name in "ab")
-    cache, shelf = open_cache(tmp_path, Settings()), tmp_path / FEATURES / "model"
+    monkeypatch.setenv("SHOTSEEK_CACHE", str(tmp_path))
+    cache, shelf = open_cache(Settings()), tmp_path / FEATURES / "model"
     shelf.mkdir(parents=True)
     for video in gone, kept:
         cache.put("", {f"of {video.id}": np.array(b"secret " + video.id.encode())}, lambda _, v=video: [v])
         cache.put("", {video.fingerprint: VALUE, f"{video.fingerprint} 1.5": VALUE})
         (shelf / f"{video.fingerprint}.npz").touch()
         (shelf / f".{video.fingerprint}.npz.1234.part").touch()
-    forget_footage(tmp_path, [gone, Video("imported", "/imported", has_file=False)])
+    forget_footage([gone, Video("imported", "/imported", has_file=False)])
     assert sorted(cache.keys("")) == [kept.fingerprint, f"{kept.fingerprint} 1.5", "of b"]
     assert [kept.fingerprint in file.name for file in shelf.iterdir()] == [True, True]
     assert b"secret a" not in (tmp_path / "on_demand.sqlite").read_bytes()

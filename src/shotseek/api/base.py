@@ -7,7 +7,6 @@ from shotseek.api.arguments import absolute
 from shotseek.avs.searcher import Searcher
 from shotseek.config import Settings, gather, validated
 from shotseek.files import PathLike
-from shotseek.models.checkpoint import cache_folder
 from shotseek.store.cache import Cache, open_cache
 
 
@@ -30,7 +29,7 @@ class Opened:
         return validated({**remembered, **self._named})
 
     def _cache(self) -> Cache:
-        return open_cache(cache_folder(), validated(self._named))
+        return open_cache(validated(self._named))
 
     def __repr__(self) -> str:
         return f"Library({str(self.folder)!r})"

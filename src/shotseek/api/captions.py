@@ -34,8 +34,9 @@ def caption(
     With `output`, the file is written before this returns, and a rerun keeps what is finished.
     Without, the rows are made as they are asked for.
     """
-    from shotseek.indexing.captioning import caption_files, caption_stamp, name_videos
+    from shotseek.indexing.captioning import caption_files, caption_stamp
     from shotseek.indexing.recipe import settle
+    from shotseek.indexing.survey import name_videos
 
     chosen = settle({}, gather(preset, config, settings))
     _refuse_unused(settings, chosen)

@@ -9,7 +9,6 @@ from shotseek.avs.scope import Scope
 from shotseek.config import FURTHER_PASSES, gather
 from shotseek.errors import UsageError
 from shotseek.files import PathLike
-from shotseek.models.checkpoint import cache_folder
 from shotseek.records import Evidence, ImportReport, IndexReport, Progress, Shot, Status, Unit, text_name
 from shotseek.store import inventory
 from shotseek.store.cache import forget_footage
@@ -131,7 +130,7 @@ class Keeping(Shortlisting):
             names = videos if isinstance(videos, Iterable) and not isinstance(videos, str) else [videos]
             found = inventory.find_videos(writer.contents().videos, *names, strictly=True)
             ids = [video.id for video in found]
-            forget_footage(cache_folder(), found)
+            forget_footage(found)
             writer.remove_videos(ids)
         self._follow_changes()
         return ids

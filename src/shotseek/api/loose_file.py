@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from shotseek.api.base import Opened
+from shotseek.caching import digest
 from shotseek.config import UNREMEMBERED, Settings
 from shotseek.errors import MediaError
 from shotseek.indexing.indexer import index_files
-from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.qa.witness import place_of
 from shotseek.records import Progress
 from shotseek.store.catalogue import Video

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from shotseek.api.arguments import Paths, WeightsLike, as_topics, as_weights, several
 from shotseek.api.outputs import check_run_output, check_text_output
+from shotseek.caching import file_digest
 from shotseek.errors import ShotseekWarning, UsageError
 from shotseek.files import PathLike
 from shotseek.fusion.run_fusion import fuse_runs, scores_of_runs
@@ -44,7 +45,6 @@ def fuse(
     k: int = DEPTH,
 ) -> Run:
     """Fuse run files. Weights know each by its file name, without the last suffix."""
-    from shotseek.models.checkpoint import file_digest
 
     runs = several(runs)
     check_run_output(output, runs, weights)

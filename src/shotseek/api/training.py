@@ -38,7 +38,7 @@ def train(
         raise UsageError(f"There is no recipe {recipe!r}. Choose from {', '.join(RECIPES)}.")
     require_extra("train", "accelerate", "peft")
     listing, ids = list_footage(paths, manifest)
-    from shotseek.indexing.captioning import name_videos
+    from shotseek.indexing.survey import name_videos
     from shotseek.training.runner import choose_options, recipe_type, run_training
 
     kind = recipe_type(recipe)

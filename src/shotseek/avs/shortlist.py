@@ -12,9 +12,9 @@ import numpy as np
 from shotseek.avs.faiss_process import Faiss
 from shotseek.avs.source import Scores
 from shotseek.avs.vector_index import VectorIndex
+from shotseek.caching import digest
 from shotseek.errors import LibraryError
 from shotseek.files import read_text
-from shotseek.models.checkpoint import digest
 from shotseek.records import Floats, Indices
 
 FOLDER = "shortlists"

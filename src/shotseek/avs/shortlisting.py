@@ -4,6 +4,7 @@ import json
 import secrets
 from bisect import bisect_left
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -60,7 +61,8 @@ def sweep(library: Path, sources: Iterable[str]) -> None:
     records = [record for source in sources if (record := read_record(library, source))]
     named = {file for each in records for file in (record_file(library, each.source), _file(library, each))}
     for file in set((library / FOLDER).iterdir()) - named:
-        file.unlink()
+        with suppress(OSError):  # on Windows a reader may have it open, and the next sweep takes it
+            file.unlink()
 
 
 def _file(library: Path, record: Record) -> Path:

@@ -13,12 +13,13 @@ import numpy as np
 from shotseek.avs.encoder_source import EncoderSource
 from shotseek.avs.query import Query
 from shotseek.avs.search import Search
+from shotseek.caching import cache_folder, digest, trim
 from shotseek.english import name_some
 from shotseek.errors import ShotseekWarning
 from shotseek.files import replacing
 from shotseek.fusion.topic_scores import TopicScores
 from shotseek.fusion.weights import Weights
-from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve, trained_spec
+from shotseek.models.checkpoint import full_spec, resolve, trained_spec
 from shotseek.query_expansion.expander import Expander, content_key
 from shotseek.records import Floats
 from shotseek.runs.run import Ranking, Run
@@ -125,7 +126,7 @@ def topic_scores(search: Search, topics: Mapping[str, str], expander: Expander) 
                 if len(values := np.load(cached)):
                     scores[topic][name] = values
         yield from (TopicScores(topic, sources, search.scope) for topic, sources in scores.items())
-    _trim(folder)
+    trim(folder.glob("*.npy"), _CACHE_BYTES)
 
 
 def _source_key(search: Search, name: str) -> str:
@@ -142,14 +143,3 @@ def _trained(search: Search) -> dict[str, str]:
     probe = search.settings.probe and trained_spec(search.settings.probe)
     specs = {"probe": probe, "query_encoder": search.settings.query_encoder}
     return {name: resolve(full_spec(spec)).revision for name, spec in specs.items() if spec}
-
-
-def _trim(folder: Path) -> None:
-    """Drop the scores that were used longest ago."""
-    total = 0
-    for status, file in sorted(
-        ((file.stat(), file) for file in folder.glob("*.npy")), key=lambda pair: -pair[0].st_mtime
-    ):
-        total += status.st_size
-        if total > _CACHE_BYTES:
-            file.unlink(missing_ok=True)

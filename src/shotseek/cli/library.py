@@ -182,10 +182,8 @@ def remove(
             removed, told = [{"source": source}], source
         else:
             ids = shotseek.Library(library).remove(videos or ())
-            removed, told = (
-                [{"video_id": each} for each in ids],
-                f"{count(len(ids), 'video')}: {name_some(ids)}",
-            )
+            removed = [{"video_id": each} for each in ids]
+            told = f"{count(len(ids), 'video')}: {name_some(ids)}"
     for record in removed if json else ():
         print_json(record)
     note(f"Removed {told}.")

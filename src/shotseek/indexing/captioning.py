@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from shotseek.caching import digest
 from shotseek.config import Settings
 from shotseek.english import counted
 from shotseek.errors import MediaError, ShotseekError, UsageError
@@ -13,10 +14,9 @@ from shotseek.indexing.captions import CaptionPass
 from shotseek.indexing.cutting import cutting_of
 from shotseek.indexing.passes import Pass
 from shotseek.indexing.pipeline import Job, run_jobs
-from shotseek.indexing.survey import survey
 from shotseek.media.decode import Decoded
 from shotseek.media.master import Boundaries
-from shotseek.models.checkpoint import digest, full_spec, resolve, short_name
+from shotseek.models.checkpoint import full_spec, resolve, short_name
 from shotseek.records import Evidence, Progress, Unit, known
 from shotseek.runs.captions import Caption
 from shotseek.store.catalogue import Video
@@ -30,11 +30,6 @@ class _File:
     outcome: Decoded | ShotseekError | None = None  # None until it has been read
     captions: Sequence[Evidence] = ()
     sounds: Sequence[Evidence] = ()
-
-
-def name_videos(files: Sequence[Path], manifest: Mapping[Path, str]) -> dict[Path, str]:
-    """The ids that indexing a sorted listing into a new library would give."""
-    return {item.path: item.video.id for item in survey(files, {}, manifest, exact_ids=False)}
 
 
 def caption_stamp(settings: Settings, by: Unit) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.caching import digest
 from shotseek.config import Settings
 from shotseek.indexing.passes import Pass
 from shotseek.media.decode import Sample
-from shotseek.models.checkpoint import Checkpoint, digest
+from shotseek.models.checkpoint import Checkpoint
 from shotseek.records import Evidence, FrameRequest, Output, PassInfo
 from shotseek.vtt.captioner import Captioner, Description
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from shotseek.caching import digest
 from shotseek.errors import ShotseekError, UsageError
 from shotseek.indexing.survey import Found
 from shotseek.media.master import Boundaries, find_master_file, read_master_shots
-from shotseek.models.checkpoint import digest
 from shotseek.store.catalogue import IMPORTED
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from shotseek.caching import digest
 from shotseek.config import FURTHER_PASSES, UNREMEMBERED, Settings, validated
 from shotseek.errors import LibraryError, UsageError
 from shotseek.files import user_path
 from shotseek.indexing.cutting import is_master
 from shotseek.indexing.passes import EncoderPass, ObjectPass, Pass
 from shotseek.indexing.text_index import describe_text
-from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve, short_name, trained_spec
+from shotseek.models.checkpoint import Checkpoint, full_spec, resolve, short_name, trained_spec
 from shotseek.models.detector import Detector
 from shotseek.models.encoder import Encoder
 from shotseek.models.text_embedder import TextEmbedder

@@ -102,6 +102,11 @@ def survey(
     return found
 
 
+def name_videos(files: Sequence[Path], manifest: Mapping[Path, str]) -> dict[Path, str]:
+    """The ids that indexing a sorted listing into a new library would give."""
+    return {item.path: item.video.id for item in survey(files, {}, manifest, exact_ids=False)}
+
+
 def _records(files: Sequence[Path], stored: Iterable[Video]) -> dict[Path, Video | None]:
     """Each file once, however often it is spelt, with the record that it has under any spelling."""
     by_path = {video.path: video for video in stored}

@@ -1,19 +1,19 @@
 """Turn a spec string into an exact set of weights."""
 
-import hashlib
-import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
-import platformdirs
-
+from shotseek.caching import digest, file_digest
 from shotseek.errors import ModelError, ShotseekError, UsageError
-from shotseek.files import user_path, write_text
+from shotseek.files import user_path
 
 BACKENDS = ("hf", "open_clip", "openai", "panns")
+
+_ASK_AGAIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,13 @@ def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
         ) from error
 
 
-@cache
 def hub_answers(repository: str) -> bool:
-    """Asked once, since without a network huggingface_hub tries for half a minute to fetch each file."""
+    """Without a network, huggingface_hub would try for half a minute to fetch each file."""
+    return _answered(repository, int(time.monotonic() / _ASK_AGAIN_SECONDS))
+
+
+@lru_cache
+def _answered(repository: str, period: int) -> bool:
     from huggingface_hub import constants, get_session, hf_hub_url
 
     url = hf_hub_url(repository, "config.json")  # any status will do
@@ -155,21 +159,3 @@ def _folder_digest(folder: Path) -> str:
     suffixes = {".json", ".safetensors", ".bin", ".pt", ".pth", ".model"}
     files = sorted(file for file in folder.iterdir() if file.suffix in suffixes and file.name[0] != ".")
     return digest("".join(f"{file.name}:{file_digest(file)}\n" for file in files))
-
-
-def file_digest(file: Path) -> str:
-    """Hash a whole file, since fine-tuning may change only a corner of it. Each version is read once."""
-    stat = file.stat()
-    note = cache_folder() / "digests" / digest(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")
-    if not note.exists():
-        with file.open("rb") as content:
-            write_text(note, hashlib.file_digest(content, "sha1").hexdigest())
-    return note.read_text()
-
-
-def digest(text: str) -> str:
-    return hashlib.sha1(os.fsencode(text)).hexdigest()
-
-
-def cache_folder() -> Path:
-    return user_path(os.environ.get("SHOTSEEK_CACHE") or platformdirs.user_cache_dir("shotseek"))

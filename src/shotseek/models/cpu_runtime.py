@@ -8,9 +8,9 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
+from shotseek.caching import digest
 from shotseek.errors import ModelError
 from shotseek.machine import cores
-from shotseek.models.checkpoint import digest
 
 _MAX_STREAMS = 16
 

@@ -13,8 +13,9 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from transformers import backbone_utils, dynamic_module_utils
 from transformers.integrations import hub_kernels
 
+from shotseek.caching import cache_folder, digest
 from shotseek.files import write_text
-from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, hub_answers, out_of_reach
+from shotseek.models.checkpoint import Checkpoint, hub_answers, out_of_reach
 from shotseek.models.model import LOADING
 
 # transformers asks the hub whether a detector's backbone is there or in timm. The name alone tells.

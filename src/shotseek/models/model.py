@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from shotseek.caching import cache_folder, digest
 from shotseek.config import Settings
 from shotseek.errors import ModelError
 from shotseek.files import write_text
-from shotseek.models.checkpoint import Checkpoint, cache_folder, digest, naming
+from shotseek.models.checkpoint import Checkpoint, naming
 from shotseek.models.parts import Card, Graph, Network, Parts
 
 _CACHE_VERSION = 1  # raise it when loading or conversion changes what is cached

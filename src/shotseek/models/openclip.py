@@ -11,16 +11,10 @@ from huggingface_hub import try_to_load_from_cache
 from open_clip.constants import HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME
 from open_clip.tokenizer import SimpleTokenizer, get_clean_fn
 
+from shotseek.caching import file_digest
 from shotseek.errors import ModelError
 from shotseek.files import write_text
-from shotseek.models.checkpoint import (
-    Checkpoint,
-    changed_model,
-    file_digest,
-    full_spec,
-    hub_answers,
-    out_of_reach,
-)
+from shotseek.models.checkpoint import Checkpoint, changed_model, full_spec, hub_answers, out_of_reach
 from shotseek.models.graphs import output_width, pixel_graph, token_graph
 from shotseek.models.hub import guarded, local_copy
 from shotseek.models.huggingface import require_words

@@ -11,7 +11,8 @@ from shotseek.avs.encoder_source import EncoderSource
 from shotseek.avs.query import Query
 from shotseek.avs.search import Search
 from shotseek.avs.text_sources import quotes
-from shotseek.models.checkpoint import digest, full_spec, resolve
+from shotseek.caching import digest
+from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.qa.frames import Frame, viewable
 from shotseek.qa.wording import Asked, telling
 from shotseek.records import Floats, Rows, text_name

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.caching import digest
 from shotseek.config import Settings
 from shotseek.errors import ModelError
-from shotseek.models.checkpoint import Checkpoint, digest, full_spec, resolve
+from shotseek.models.checkpoint import Checkpoint, full_spec, resolve
 from shotseek.models.reader import Features, Prompt, Reply, open_reader
 from shotseek.qa.frames import AT_ONCE, Frame, look_once, read_pictures
 from shotseek.qa.spotter import Spotter
@@ -32,7 +33,8 @@ class Witness:
         checkpoint = resolve(full_spec(spec))
         self.reader, self._cache = open_reader(checkpoint, settings), cache
         self.is_remote = checkpoint.backend == "openai"
-        self._shelf = f"replies {digest(f'{checkpoint} {place_of(checkpoint, settings)}')}"
+        kind = "picks" if self.is_remote else "replies"
+        self._shelf = f"{kind} {digest(f'{checkpoint} {place_of(checkpoint, settings)}')}"
 
     def features(self, frames: Sequence[Frame]) -> list[Features]:
         if not frames:
@@ -55,7 +57,7 @@ class Witness:
 
     def score(self, groups: Sequence[Sequence[Frame]], prompt: Prompt) -> Floats:
         """(groups, replies): the log-likelihoods after each group of frames."""
-        scores = self._recall(groups, prompt, lambda pictures: self.reader.score(pictures, prompt))
+        scores = self._recall(groups, prompt, lambda pictures: self.reader.score(pictures, prompt), np.ptp)
         return np.array(scores, np.float32).reshape(len(groups), len(prompt.replies))
 
     def write(
@@ -71,7 +73,7 @@ class Witness:
         def write(pictures: Sequence[Features]) -> NDArray[Any]:
             return np.array(self.reader.write(pictures, prompt, count, max_tokens), str)
 
-        written = self._recall(groups, (prompt, count, max_tokens), write, quoted)
+        written = self._recall(groups, (prompt, count, max_tokens), write, len, quoted)
         return [[Reply(text, float(score)) for text, score in replies.tolist()] for replies in written]
 
     def _recall(
@@ -79,8 +81,10 @@ class Witness:
         groups: Sequence[Sequence[Frame]],
         task: object,
         work: Callable[[Sequence[Features]], NDArray[Any]],
+        tells: Callable[[NDArray[Any]], object],
         quoted: Sequence[Frame] = (),
     ) -> list[NDArray[Any]]:
+        """A server's reply that `tells` nothing is asked for again next time."""
         keys = [digest(ascii((task, [frame.key for frame in group]))) for group in groups]
         by_key = dict(zip(keys, groups, strict=True))
 
@@ -94,6 +98,7 @@ class Witness:
             compute,
             AT_ONCE,
             lambda key: [frame.video for frame in (*by_key[key], *quoted)],
+            lambda value: not self.is_remote or tells(value),
         )
 
 

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import platformdirs
 
+from shotseek.caching import cache_folder, digest
 from shotseek.config import Settings
 from shotseek.errors import ShotseekWarning
 from shotseek.files import user_path
-from shotseek.models.checkpoint import cache_folder, digest, full_spec, resolve, short_name
+from shotseek.models.checkpoint import full_spec, resolve, short_name
 from shotseek.models.encoder import Encoder
 from shotseek.query_expansion import shelf
 from shotseek.query_expansion.closeness import LEAST, Closeness, embed_pictures

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from shotseek.models.endpoint import Chat
+from shotseek.models.endpoint import Chat, without_thinking
 
 _RULES = (
     "You reword descriptions of video. Keep the meaning, add nothing and leave nothing out. "
@@ -18,7 +18,6 @@ _EXAMPLES = {
     "a boat on a river at night": "a vessel sailing along a river after dark",
 }
 
-_THINKING = re.compile(r"<think>.*?(</think>|\Z)|\A.*?</think>", re.DOTALL)
 _MARKER = re.compile(r"(?:[-*\u2022\u2013]\s+|\(?\d{1,3}[.):]\s+|\d{1,3}\s-\s|\w+ \d{1,3}[.:]\s+)+")
 _WRAPPING = " \t\"'`*_\u201c\u201d\u2018\u2019\u00ab\u00bb"
 _CHATTER = re.compile(
@@ -51,7 +50,7 @@ def read_replies(replies: Iterable[str], query: str) -> list[str]:
 
 
 def _sentences(reply: str) -> Iterator[str]:
-    reply = re.sub(r"```\w*", "", _THINKING.sub("", reply)).encode(errors="ignore").decode()
+    reply = re.sub(r"```\w*", "", without_thinking(reply))
     lines = [line.replace("**", "").strip() for line in _listed(reply) or reply.splitlines()]
     # Where there is a list, what stands around it is talk.
     items = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]

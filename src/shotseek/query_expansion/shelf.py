@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shotseek.caching import digest
 from shotseek.errors import FormatError
 from shotseek.files import numbered_lines, read_text, write_text
 from shotseek.media.listing import STILL_SUFFIXES
-from shotseek.models.checkpoint import digest
 from shotseek.records import Expand, Pixels
 
 MOST_KEPT = 2000

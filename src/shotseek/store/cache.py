@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.caching import cache_folder
 from shotseek.config import Settings
 from shotseek.errors import LibraryError
 
@@ -115,14 +116,15 @@ class Cache:
         compute: Callable[[list[str]], Iterable[NDArray[Any]]],
         batch: int,
         origins: Origins | None = None,
+        is_worth: Callable[[NDArray[Any]], object] = lambda _: True,
     ) -> list[NDArray[Any]]:
-        """The value of each key. Those that are missing are computed and kept, a batch at a time."""
+        """The value of each key. Missing ones are computed, a batch at a time, and kept if worth it."""
         found = self.get(shelf, keys)
         missing = [key for key in dict.fromkeys(keys) if key not in found]
         for first in range(0, len(missing), batch):
             some = missing[first : first + batch]
             computed = dict(zip(some, compute(some), strict=True))
-            self.put(shelf, computed, origins)
+            self.put(shelf, {key: value for key, value in computed.items() if is_worth(value)}, origins)
             found |= computed
         return [found[key] for key in keys]
 
@@ -161,14 +163,14 @@ def _marks(footage: Iterable[Origin]) -> list[str]:
     return [ascii(str(mark)) for each in footage for mark in (each.path, each.fingerprint) if mark]
 
 
-def open_cache(folder: Path, settings: Settings) -> Cache:
+def open_cache(settings: Settings) -> Cache:
     """The one that questions, spans and trainings share."""
-    return Cache(folder / _SHARED, int(settings.cache_gigabytes * 1e9))
+    return Cache(cache_folder() / _SHARED, int(settings.cache_gigabytes * 1e9))
 
 
-def forget_footage(folder: Path, footage: Sequence[Origin]) -> None:
+def forget_footage(footage: Sequence[Origin]) -> None:
     """Erase all that the cache folder holds of this footage, whatever the limit is now."""
-    contents = {each.fingerprint for each in footage}
+    folder, contents = cache_folder(), {each.fingerprint for each in footage}
     for file in (folder / FEATURES).glob("*/*"):
         if contents.intersection(file.name.split(".")) - {""}:  # a draft's name holds it too
             file.unlink(missing_ok=True)

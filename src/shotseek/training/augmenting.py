@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from shotseek.models.checkpoint import cache_folder, full_spec, resolve
+from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.models.endpoint import Chat
 from shotseek.models.language import open_language_model
 from shotseek.query_expansion.paraphrases import read_replies, request
@@ -29,7 +29,7 @@ class Augmenter:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._model = open_language_model(resolve(full_spec(job.settings.language_model)), job.settings)
-        self._cache = open_cache(cache_folder(), job.settings)
+        self._cache = open_cache(job.settings)
 
     def reword(self, captions: Collection[str], ways: Collection[Augmentation]) -> dict[str, list[str]]:
         """For each caption, up to one new sentence in each way."""

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from shotseek.caching import digest
 from shotseek.english import name_some
 from shotseek.errors import UsageError
 from shotseek.indexing.ids import stem_id
-from shotseek.models.checkpoint import digest
 from shotseek.runs.caption_reading import read_references
 from shotseek.training.recipe import Job
 

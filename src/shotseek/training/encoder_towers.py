@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from shotseek.models.checkpoint import cache_folder
 from shotseek.models.parts import Graph
 from shotseek.store.cache import open_cache
 from shotseek.training.recipe import Job
@@ -39,7 +38,7 @@ class Tower:
         self._device, self._is_half = torch.device(job.settings.device), job.settings.precision != "float32"
         cut = max(len(stack.layers) - layers, 0)
         self._frozen, self.trained = stack.layers[:cut], stack.layers[cut:]
-        self._cache = open_cache(cache_folder(), job.settings)
+        self._cache = open_cache(job.settings)
         self._shelf = f"states {job.base.revision} {graph.example[0].shape} {cut} {self._is_half}"
 
     def states(self, keys: Sequence[str]) -> list[NDArray[np.int16]]:

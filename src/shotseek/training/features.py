@@ -1,10 +1,8 @@
 """What a frozen model makes of videos' frames, computed once and kept on disk for every later training."""
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shotseek.caching import cache_folder, digest, trim
 from shotseek.errors import MediaError
 from shotseek.files import replacing
 from shotseek.indexing.decoders import Order, decode_all
 from shotseek.machine import cores
 from shotseek.media.decode import Decoded, Sample
 from shotseek.media.listing import fingerprint
-from shotseek.models.checkpoint import cache_folder, digest
 from shotseek.records import FrameRequest, Pixels
 from shotseek.store.cache import FEATURES
 from shotseek.training.recipe import Job
@@ -76,7 +74,7 @@ def frame_features(
             continue
     if missing := [(job.videos[video], file) for video, file in files.items() if not file.exists()]:
         _compute(job, missing, request, see)
-        _trim(root, job.settings.cache_gigabytes * 1e9)
+        trim(root.glob("*/*.npz"), job.settings.cache_gigabytes * 1e9, in_use_seconds=_IN_USE_SECONDS)
     return Features({video: file for video, file in files.items() if job.videos[video] not in job.failed})
 
 
@@ -110,14 +108,3 @@ def _compute(
                 with replacing(file) as stream:
                     np.savez(stream, times=np.array(times), values=np.stack(arrays))
             advance(1)
-
-
-def _trim(root: Path, limit_bytes: float) -> None:
-    """Drop what was used longest ago, until the rest fits or is in use."""
-    with suppress(FileNotFoundError):  # another training is at it too
-        files = {file: file.stat() for file in root.glob("*/*.npz")}
-        total = sum(status.st_size for status in files.values())
-        for file, status in sorted(files.items(), key=lambda item: item[1].st_mtime):
-            if total > limit_bytes and time.time() - status.st_mtime > _IN_USE_SECONDS:
-                file.unlink()
-                total -= status.st_size

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from shotseek.config import Settings
 from shotseek.errors import MediaError
-from shotseek.models.checkpoint import cache_folder
 from shotseek.models.video import VideoModel
 from shotseek.records import Floats
 from shotseek.spans.cover import Span
@@ -90,7 +89,7 @@ def _cosine_loss(vectors: Any, truths: Any) -> Any:
 def divide_videos(job: Job, windows: int) -> dict[str, list[Division]]:
     """Examples from each video that can be read. The model's vectors are kept in the memory of spans."""
     model, divisions = VideoModel(job.base, job.settings), {}
-    cache = open_cache(cache_folder(), job.settings)
+    cache = open_cache(job.settings)
     for video, path in job.videos.items():
         try:
             footage = open_footage(path, cache)

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 import torch
 from pydantic import Field
 
+from shotseek.caching import digest
 from shotseek.config import Settings
 from shotseek.errors import FormatError
-from shotseek.models.checkpoint import digest
 from shotseek.models.reader import Prompt
 from shotseek.qa.answers import FRAMES
 from shotseek.qa.frames import Frame

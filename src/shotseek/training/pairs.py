@@ -9,7 +9,6 @@ import torch
 from pydantic import AfterValidator, Field
 
 from shotseek.errors import ShotseekWarning, UsageError
-from shotseek.models.checkpoint import cache_folder
 from shotseek.models.encoder import Encoder
 from shotseek.records import Floats, FrameRequest, Sampling
 from shotseek.store.cache import open_cache
@@ -56,7 +55,7 @@ class Pairs:
     def text_vectors(self) -> list[Floats]:
         """Those of each video's captions. They are kept for the next training."""
         shelf = f"texts {self.encoder.cache.name} {self._job.settings.precision}"
-        cache, vectors = open_cache(cache_folder(), self._job.settings), []
+        cache, vectors = open_cache(self._job.settings), []
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ShotseekWarning)  # a long caption's start is enough
             for captions in self.captions:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from shotseek.errors import FormatError, MediaError, UsageError
-from shotseek.models.checkpoint import cache_folder
 from shotseek.models.reader import Prompt, Reply
 from shotseek.qa.frames import Frame
 from shotseek.qa.prompts import answerer_prompt
@@ -55,7 +54,7 @@ class QuestionRecipe(Recipe[Example]):
     """Frames are chosen once, before the first step. Their features are in the cache that `ask` uses."""
 
     def __init__(self, job: Job, options: QuestionOptions) -> None:
-        self._job, cache = job, open_cache(cache_folder(), job.settings)
+        self._job, cache = job, open_cache(job.settings)
         self._student = ChatStudent(job, options)
         self.model, self.mixed_precision = self._student.model, self._student.mixed_precision
         self._witnesses = Witnesses(job.settings, cache)

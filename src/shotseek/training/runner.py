@@ -13,11 +13,12 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
+from shotseek.caching import digest
 from shotseek.config import OF_THE_MACHINE, checked
 from shotseek.errors import MediaError, UsageError
 from shotseek.files import read_text, write_text
 from shotseek.media.listing import fingerprint
-from shotseek.models.checkpoint import Checkpoint, digest, resolve, trained_spec
+from shotseek.models.checkpoint import Checkpoint, resolve, trained_spec
 from shotseek.training.loop import History, Loop, seed_torch
 from shotseek.training.plot import plot_training
 from shotseek.training.recipe import Job, Options, Recipe
