@@ -9,7 +9,9 @@ from shotseek.store.catalogue import Video
 
 _CARD_FOLDER = re.compile(r"DCIM|AVCHD|M4ROOT|XDROOT|BPAV|CONTENTS|CLIPS?[0-9]*|PANA_GRP")
 # C0001, MVI_0001, GX010001, A001C001_240501_R1AB
-_COUNTED_NAME = re.compile(r"(?:[A-Z][A-Z0-9]{0,3}_?[0-9]{4,}|[A-Z][0-9]{3}_?C[0-9]{3})(?:_\w+)?")
+_COUNTED_NAME = re.compile(
+    r"(?:(?:C|MVI_|IMG_|DSC[FN_]?|MA[HQ]|GOPR|G[HX]|DJI_|P)[0-9]{4,}|[A-Z][0-9]{3}_?C[0-9]{3})(?:_\w+)?"
+)
 _AWAY = "(another card)"
 
 

@@ -62,11 +62,9 @@ def survey(
     if manifest:
         respelt = other_spellings([path for path in files if path not in manifest], map(str, manifest))
         manifest = {**manifest, **{path: manifest[Path(other)] for path, other in respelt.items()}}
-    for item in found:
-        keeps_id = exact_ids or manifest.get(item.path) == item.video.id
-        if item.changed and not keeps_id and is_another_recording(item.path, item.video):
-            item.displaced = set_aside(item.video)
-            item.video = Video("", item.video.path, fingerprint=item.fingerprint)
+    if not exact_ids:
+        changed = (item for item in found if item.changed and manifest.get(item.path) != item.video.id)
+        _displace(changed, stored)
     _follow_moves(found, stored)
     present = {item.video.id for item in found}
     for item in found:
@@ -133,6 +131,18 @@ def _look_at(path: Path, known: Video | None) -> Found:
     except (OSError, MediaError) as error:
         return Found(path, known or Video("", str(path)), "", known.fingerprint if known else "", str(error))
     return Found(path, known or Video("", str(path), fingerprint=content), stat, content)
+
+
+def _displace(changed: Iterable[Found], videos: Iterable[Video]) -> None:
+    """Set aside each record whose path another card has taken, unless a manifest has given it its id."""
+    known = {(video.path, video.fingerprint) for video in videos}
+    for item in changed:
+        away = set_aside(item.video)
+        is_by_stem = away.id.startswith(stem_id(item.path))
+        is_back = (away.path, item.fingerprint) in known
+        if is_by_stem and (is_back or is_another_recording(item.path, item.video)):
+            item.displaced = away
+            item.video = Video("", item.video.path, fingerprint=item.fingerprint)
 
 
 def _follow_moves(found: Sequence[Found], videos: Iterable[Video]) -> None:
