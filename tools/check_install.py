@@ -5,9 +5,9 @@ Everything happens outside the checkout, so a file or a dependency that the pack
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import urllib.request
 import venv
@@ -33,8 +33,7 @@ def expect(condition: bool, problem: str) -> None:
 def packages(work: Path) -> dict[str, str]:
     """The git repository is made of the source package, so it holds changes that are not yet committed."""
     run(sys.executable, "-m", "build", "--outdir", work, CHECKOUT, folder=work)
-    with tarfile.open(source := next(work.glob("*.tar.gz"))) as archive:
-        archive.extractall(work, filter="data")
+    shutil.unpack_archive(source := next(work.glob("*.tar.gz")), work)
     repository = work / source.name.removesuffix(".tar.gz")
     author = "-c", "user.name=shotseek", "-c", "user.email=", "-c", "commit.gpgsign=false"
     for words in ("init",), ("add", "."), (*author, "commit", "-m", "Source"):

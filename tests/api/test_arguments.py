@@ -19,7 +19,9 @@ def filled(library, tmp_path, monkeypatch):
 
 
 def test_no_output_replaces_footage_or_the_library(filled, tmp_path):
-    precious = [tmp_path / "b.mp4", filled.folder / "catalogue.sqlite"]
+    (tmp_path / "c.y4m").write_text("YUV4MPEG2 W2 H2 F25:1 C420\nFRAME\naaaaaa")
+    filled.index("c.y4m")
+    precious = [tmp_path / "b.mp4", tmp_path / "c.y4m", filled.folder / "catalogue.sqlite"]
     before = [file.read_bytes() for file in precious]
     for file in precious:
         for write in (

@@ -239,6 +239,9 @@ def test_timecodes_that_cannot_count_are_named(footage, tmp_path):
     (table := tmp_path / "a.csv").write_text("video_id,timecode_in,timecode_out\npal,10:00:00:30,10:00:01:00")
     with pytest.raises(FormatError, match="line 2: '10:00:00:30' is no timecode at 25"):
         footage.export(table, tmp_path / "b.csv")
+    table.write_text("video_id,timecode_in,timecode_out\npal,10:00:00:10,00:00:01:00")
+    with pytest.raises(FormatError, match="00:00:01:00 is outside pal, whose timecodes start at 10:00:00:00"):
+        footage.export(table, tmp_path / "b.csv")
     table.write_text("video_id,start,end,timecode_in,timecode_out\npal,0,1,10:00:00:05,10:00:01:00")
     with pytest.warns(ShotseekWarning, match="its timecodes differ"):
         footage.export(table, tmp_path / "b.csv")

@@ -78,7 +78,7 @@ def test_a_value_beyond_the_limit_pushes_nothing_out(tmp_path):
     assert cache.keys("") == ["small"]
 
 
-def test_all_that_was_made_of_footage_is_forgotten(tmp_path):
+def test_all_that_was_made_of_footage_is_forgotten(tmp_path, monkeypatch):
     gone, kept = (Video(name, f"/{name}.mp4", fingerprint=name * 32) for name in "ab")
     monkeypatch.setenv("SHOTSEEK_CACHE", str(tmp_path))
     cache, shelf = open_cache(Settings()), tmp_path / FEATURES / "model"

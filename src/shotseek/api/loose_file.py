@@ -14,6 +14,7 @@ from shotseek.api.base import Opened
 from shotseek.caching import digest
 from shotseek.config import UNREMEMBERED, Settings
 from shotseek.errors import MediaError
+from shotseek.indexing.ids import stem_id
 from shotseek.indexing.indexer import index_files
 from shotseek.models.checkpoint import full_spec, resolve
 from shotseek.qa.witness import place_of
@@ -35,8 +36,8 @@ class LooseFile(Opened):
         super().__init__(temporary.name, **settings)
         path = Path(video.path)
         recipe = sorted((name, value) for name, value in self._named.items() if name not in UNREMEMBERED)
-        file = video.id, path, path.stat().st_mtime_ns, video.fingerprint
-        key = digest(ascii((file, recipe, _makers(self._settings()))))
+        made_of = path, path.stat().st_mtime_ns, video.fingerprint, recipe, _makers(self._settings())
+        key = digest(ascii(made_of) + video.id.removeprefix(stem_id(path)))
         if kept := self._cache().get(_SHELF, [key]):
             zipfile.ZipFile(io.BytesIO(kept[key].tobytes())).extractall(self.folder)
         else:

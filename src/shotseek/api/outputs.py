@@ -7,7 +7,7 @@ from pathlib import Path
 from shotseek.api.arguments import absolute, several
 from shotseek.errors import UsageError
 from shotseek.files import PathLike, is_text
-from shotseek.media.listing import fingerprint
+from shotseek.media.listing import MEDIA_SUFFIXES, fingerprint
 from shotseek.runs.sidecar import is_sidecar, sidecar_of
 from shotseek.store.snapshot import Snapshot
 
@@ -29,7 +29,7 @@ def check_text_output(output: PathLike | None, *inputs: object) -> None:
     spare_inputs(output, *inputs)
     if (target := absolute(output)).is_dir():
         raise UsageError(f"{output} is a folder. Name a file for the output.")
-    if target.is_file() and not is_text(target):
+    if target.is_file() and (target.suffix.lower() in MEDIA_SUFFIXES or not is_text(target)):
         raise UsageError(f"Writing {output} would overwrite a file that is not text. Name another output.")
 
 

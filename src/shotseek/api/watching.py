@@ -1,6 +1,5 @@
 """Look at and judge what a library holds."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +64,7 @@ class Watching(Searching):
         path = Path(video.path)
         if not video.has_file:
             raise MediaError(f"{video_id} was imported without its footage. Index the file to play it.")
-        if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises on a dead network drive)
+        if not video.is_online:
             raise MediaError(
                 f"{path} is offline. Plug in its drive, or run `shotseek index` on its new place."
             )

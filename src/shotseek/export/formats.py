@@ -90,7 +90,7 @@ def write_selects(
         raise MediaError(f"No hit could be exported. {problems[0]}")
     if format != "clips":
         files = _timeline_writer(format)(kept, output, rate)
-        if away := dict.fromkeys(select.name for select in kept if not select.is_online):
+        if away := dict.fromkeys(select.name for select in kept if not select.video.is_online):
             message = f"These files are not there now, and will need their drive: {name_some(away, 3)}."
             warnings.warn(message, ShotseekWarning, stacklevel=3)
     return ExportReport(tuple(files), len(kept), tuple(problems))
@@ -118,8 +118,8 @@ def _clip_file(select: Select, folder: Path, total: int) -> Path:
 
 
 def _cut(select: Select, file: Path) -> Path:
-    if not select.is_online:
-        raise MediaError(f"{select.path} is not there. Connect its drive.")
+    if not select.video.is_online:
+        raise MediaError(f"{select.path} is not there. Connect its drive, or `shotseek index` its new place.")
     if select.is_still:
         with open_plain_file(select.path) as still, replacing(file) as copy:
             copy.write(still.read())

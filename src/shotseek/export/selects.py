@@ -1,7 +1,6 @@
 """Selects, as editors call them: the stretches of footage to hand over, in order."""
 
 import math
-import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,12 +51,8 @@ class Select:
     def is_still(self) -> bool:
         return bool(self.info.width) and not self.info.duration
 
-    @property
-    def is_online(self) -> bool:
-        return self.video.has_file and os.path.isfile(self.path)  # noqa: PTH113 (a dead drive must not raise)
-
     def require_unchanged(self) -> None:
-        if self.is_online and fingerprint(self.path) != self.video.fingerprint:
+        if self.video.is_online and fingerprint(self.path) != self.video.fingerprint:
             raise MediaError(f"{self.path} has changed since it was indexed. Index it again.")
 
     @property
@@ -99,6 +94,9 @@ class Select:
                 f"{label!r:.60} is no timecode at {timebase} frames a second, as 00:00:05:00 is."
             )
         frame = (frame - self.origin(timebase)) % timebase.frame("24:00:00:00")
+        if frame > self.frame_at(self.info.duration, timebase) + 1:
+            first = timebase.label(self.origin(timebase))
+            raise UsageError(f"{label} is outside {self.video.id}, whose timecodes start at {first}.")
         return round(self.info.picture_start + float(frame / timebase.rate), 6)
 
 

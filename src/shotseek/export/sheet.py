@@ -72,7 +72,7 @@ def _page(selects: Sequence[Select], font: Font, advance: Callable[[], None]) ->
 
 def _picture(select: Select) -> Image.Image | None:
     """The best frame, or the shot's thumbnail while the file is away or changed."""
-    if select.is_online and select.start is not None and select.end is not None:
+    if select.video.is_online and select.start is not None and select.end is not None:
         time = (select.start + select.end) / 2 if select.time is None else select.time
         with suppress(MediaError):
             select.require_unchanged()

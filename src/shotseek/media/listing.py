@@ -19,7 +19,7 @@ _STILL = "apng avif bmp gif heic heif hif jpeg jpg png tif tiff webp"
 _CAMERA_RAW = "ari arx braw cine crm mlv nev r3d zraw"
 STILL_SUFFIXES = frozenset(f".{suffix}" for suffix in _STILL.split())
 VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_VIDEO} {_CAMERA_RAW}".split())
-_SUFFIXES = STILL_SUFFIXES | VIDEO_SUFFIXES | {f".{suffix}" for suffix in _SOUND.split()}
+MEDIA_SUFFIXES = STILL_SUFFIXES | VIDEO_SUFFIXES | {f".{suffix}" for suffix in _SOUND.split()}
 
 # Thumbnails and proxies from cameras, editors and file servers.
 _DERIVED_FOLDERS = frozenset(
@@ -99,7 +99,7 @@ class _Walk:
                 self.passed_over.add(entry.path)
             elif is_folder:
                 folders.append(entry)
-            elif name[name.rfind(".") :] in _SUFFIXES:
+            elif name[name.rfind(".") :] in MEDIA_SUFFIXES:
                 self.files.add(entry.path)
             else:
                 self.passed_over.add(entry.path)

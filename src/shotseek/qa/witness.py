@@ -33,8 +33,7 @@ class Witness:
         checkpoint = resolve(full_spec(spec))
         self.reader, self._cache = open_reader(checkpoint, settings), cache
         self.is_remote = checkpoint.backend == "openai"
-        kind = "picks" if self.is_remote else "replies"
-        self._shelf = f"{kind} {digest(f'{checkpoint} {place_of(checkpoint, settings)}')}"
+        self._shelf = f"replies {digest(f'{checkpoint} {place_of(checkpoint, settings)}')}"
 
     def features(self, frames: Sequence[Frame]) -> list[Features]:
         if not frames:
@@ -57,7 +56,8 @@ class Witness:
 
     def score(self, groups: Sequence[Sequence[Frame]], prompt: Prompt) -> Floats:
         """(groups, replies): the log-likelihoods after each group of frames."""
-        scores = self._recall(groups, prompt, lambda pictures: self.reader.score(pictures, prompt), np.ptp)
+        task = ("pick", prompt) if self.is_remote else prompt
+        scores = self._recall(groups, task, lambda pictures: self.reader.score(pictures, prompt), np.ptp)
         return np.array(scores, np.float32).reshape(len(groups), len(prompt.replies))
 
     def write(

@@ -53,7 +53,7 @@ def footage_of(video: Video, cache: Cache) -> Footage:
     path, seconds, problem = Path(video.path), video.info.duration, None
     if not video.has_file:
         problem = f"{video.id} was imported without its file"
-    elif not path.is_file():
+    elif not video.is_online:
         problem = f"{path} is not there"
     elif seconds is None:
         return open_footage(path, cache)
