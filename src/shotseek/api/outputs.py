@@ -35,8 +35,11 @@ def check_text_output(output: PathLike | None, *inputs: object) -> None:
 
 def check_run_output(output: PathLike | None, *inputs: object) -> None:
     """A run has a sidecar too, which the user has not named."""
+    if output is None:
+        return
     check_text_output(output, *inputs)
-    if output is not None and (sidecar := sidecar_of(output)).exists() and not is_sidecar(sidecar):
+    spare_inputs(sidecar := sidecar_of(output), *inputs)
+    if sidecar.exists() and not is_sidecar(sidecar):
         raise UsageError(
             f"The sidecar of {output} would overwrite {sidecar}, which is none. Name another output."
         )

@@ -126,7 +126,7 @@ class Searching(Spanning):
         )
         run = make_run(search, texts, k)
         if output is not None:
-            if run_format(output, format) == "xml":
+            if run_format(output, format) == "xml" and by == "shot":
                 warn_of_detected_shots(search)
             recipe = {"k": k, **describe_search(search, texts, self._searcher.expander)}
             write_with_sidecar(run, output, format, submission, recipe)
