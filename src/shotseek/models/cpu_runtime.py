@@ -1,5 +1,6 @@
 """Run a graph on OpenVINO, compiled once for this processor and then mapped from the cache."""
 
+from collections import deque
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,21 +28,24 @@ class CpuNetwork:
             raise ModelError(
                 f"OpenVINO cannot read the converted model {file}. Delete that file, and it is made again."
             ) from error
+        self._streams = self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        results: list[list[NDArray[Any]]] = [[] for _ in inputs[0]]
-        queue = ov.AsyncInferQueue(self._model)  # one that has failed once would fail every later call
-        queue.set_callback(_collect)
-        try:
-            for index, result in enumerate(results):
-                queue.start_async([array[index : index + 1] for array in inputs], result)
-        finally:
-            queue.wait_all()
+        # Not an AsyncInferQueue: one failure spoils it, and its callback can abort a process that is exiting.
+        running: deque[Any] = deque()
+        results = []
+        for index in range(len(inputs[0])):
+            if len(running) > self._streams:
+                results.append(_outputs(running.popleft()))
+            running.append(self._model.create_infer_request())
+            running[-1].start_async([array[index : index + 1] for array in inputs])
+        results += map(_outputs, running)
         return [np.concatenate(outputs) for outputs in zip(*results, strict=True)]
 
 
-def _collect(request: Any, result: list[NDArray[Any]]) -> None:
-    result += [tensor.data.copy() for tensor in request.output_tensors]
+def _outputs(request: Any) -> list[NDArray[Any]]:
+    request.wait()
+    return [tensor.data.copy() for tensor in request.output_tensors]
 
 
 def compiled_file(folder: Path, name: str, *, int8: bool) -> Path:
