@@ -86,3 +86,9 @@ def test_a_name_that_begins_with_a_tilde_is_a_plain_file(library, tmp_path, monk
     (tmp_path / "~topics.txt").write_text("1 a dog\n")
     library.run("~topics.txt", "~run.txt", within="~take.mp4")
     assert "shot~take_1" in (tmp_path / "~run.txt").read_text()
+
+
+def test_a_name_that_the_output_cannot_spell_is_escaped(indexed, monkeypatch):
+    indexed.index(clip(Path("北京.mp4")))
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert r"shot\u5317\u4eac_1" in shotseek("shots").stdout

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -85,6 +86,8 @@ class _Notes(logging.Handler):
 def main() -> None:
     """Exit with 0 when done, 1 on failure, 2 on wrong usage, and 3 when some files failed."""
     atexit.register(gc.freeze)  # collecting torch's objects at exit takes most of a second
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     _log.addHandler(_Notes())
     _log.propagate = False
     warnings.simplefilter("ignore")
