@@ -67,10 +67,11 @@ def _in_segments(folder: Path, contents: Contents) -> Iterator[Damage]:
 
 
 def _in_thumbnails(folder: Path, video: Video) -> Damage | None:
-    if not video.thumbnails:
+    is_sound = video.has_file and bool(video.info.audio) and not video.info.width
+    if not video.thumbnails or is_sound:  # its folder is empty, and many ways of copying leave those out
         return None
     pictures = folder / "thumbnails" / video.thumbnails
-    # Sound, shots past the end of a picture, and shots without a keyframe have none.
+    # Shots past the end of a picture, and shots without a keyframe have none.
     has_all = video.has_file and video.status == "ok" and bool(video.info.width)
     files = (pictures / f"{shot + 1}.jpg" for shot in range(len(video.shots)))
     bad = sum(not _is_whole(file) for file in files if has_all or file.exists())
