@@ -190,9 +190,8 @@ class Trials:
         touches_files = fault in ("changed file", "unplugged drive")
         scenario = self.scenarios[0] if touches_files else self.random.choice(self.scenarios)
         points = [at for at in sorted(scenario.points) if at[0] == pipeline.__name__ or not touches_files]
-        point = self.random.choice(
-            [at for at in points if at[1] != "open_writer" or fault != "second writer"]
-        )
+        unlocked = ("open_writer", "_is_ours") if fault == "second writer" else ()  # where it may come first
+        point = self.random.choice([at for at in points if at[1] not in unlocked])
         turn, luck, seen = self.random.randint(1, scenario.points[point]), self.random.random(), Counter()
 
         def on_line(at: Point) -> None:
