@@ -14,9 +14,10 @@ from shotseek.store.snapshot import Snapshot
 
 def spare_inputs(output: PathLike, *inputs: object) -> None:
     """`inputs` are arguments as they were given, of which only paths count."""
+    target = absolute(output)
     for given in inputs:
         for path in several(given) if isinstance(given, str | os.PathLike | Sequence) else ():
-            if absolute(path) == absolute(output):
+            if absolute(path) == target:
                 raise UsageError(
                     f"Writing {output} would overwrite {path}, one of the inputs. Name another output."
                 )

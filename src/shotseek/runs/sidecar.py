@@ -19,7 +19,10 @@ def sidecar_of(run: PathLike) -> Path:
 
 
 def is_sidecar(file: Path) -> bool:
-    return file.is_file() and b'"shotseek":' in file.read_bytes()[:100]
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return b'"shotseek":' in stream.read(100)
 
 
 def write_with_sidecar(
