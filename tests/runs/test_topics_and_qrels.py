@@ -51,6 +51,19 @@ def test_bad_topics_name_the_line(saved, text, message):
         read_topics(saved(text))
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["7.01E+02,a dog", "7.01E+02 a dog", "7,01E+02;a dog", "1,701\ta dog", '"1,701",a dog', "#NAME?,a dog"],
+)
+def test_an_id_that_a_spreadsheet_changed_is_named_without_a_header_too(saved, line):
+    with pytest.raises(FormatError, match="line 2: a spreadsheet seems to have changed the id"):
+        read_topics(saved(f"700 a cat\n{line}"))
+
+
+def test_a_number_that_opens_a_query_is_no_part_of_its_id(saved):
+    assert read_topics(saved("701,100 people; running")) == {"701": "100 people; running"}
+
+
 def test_unjudged_lines_set_the_sampling_rate(saved):
     qrels = read_qrels(saved("\ufeff1 0 a 1 1\r\n\r\n1\t0\tb\t2\t1\r\n1  0 c 2 0\r\n1 0 d 2 -1"))
     assert qrels.stratified

@@ -24,6 +24,7 @@ _TOPIC = re.compile(
     """,
     re.VERBOSE,
 )
+_FIRST_CELL = re.compile(r'"[^"]*+"|[^;\t]*+(?=[;\t])|[^,\s]*+')
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 _OPENING = re.compile(r"find shots of\b:? ?", re.IGNORECASE)
 
@@ -56,6 +57,8 @@ def _entries(path: PathLike, text: str) -> Iterator[tuple[int, str, str]]:
     for number, line in numbered_lines(path, text):
         if not line.strip(DELIMITERS + " "):  # a spreadsheet's empty row
             continue
+        if cell := _FIRST_CELL.match(line.strip()):  # or 7,01E+02 would be topic 7
+            checked_id(path, number, cell[0].strip('"'))
         if not (match := _TOPIC.match(line.strip())):
             problem = (
                 f"{line.split()[0]!r:.60} is not a topic id. Write each line like '701 a man with a beard'."
