@@ -75,12 +75,25 @@ def test_a_merge_does_not_hide_damage(tmp_path):
     assert [damage.video_ids for damage in find_damage(tmp_path)] == [("v0",)]
 
 
-def test_a_pass_is_dropped_with_its_damaged_text(tmp_path):
+def say_hello(folder):
     video, (output,) = update(0).video, update(0).outputs.values()
     text = Output("", 1, output.rows, [Evidence(0, 0, 0, 1, "hello", 1)])
-    with open_writer(tmp_path) as writer:
+    with open_writer(folder) as writer:
         writer.remember({}, [PassInfo(name, "text", "", "", "") for name in ("speech", "speech:text")])
         writer.commit([Update(video, {"speech": Output("", 1), "speech:text": text})])
+
+
+def test_a_changed_letter_in_the_index_of_words_is_found(tmp_path):
+    say_hello(tmp_path)
+    assert find_damage(tmp_path) == []
+    file = tmp_path / "catalogue.sqlite"
+    assert file.read_bytes().count(b"0hello") == 1  # as FTS5 keeps a term
+    file.write_bytes(file.read_bytes().replace(b"0hello", b"0jello"))
+    assert [damage.file for damage in find_damage(tmp_path)] == [file]
+
+
+def test_a_pass_is_dropped_with_its_damaged_text(tmp_path):
+    say_hello(tmp_path)
     next(tmp_path.glob("segments/*")).unlink()
     Library(tmp_path).check(repair=True)
     assert read_snapshot(tmp_path).finished == {"speech": {}, "speech:text": {}}

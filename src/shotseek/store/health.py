@@ -1,7 +1,9 @@
 """Find what is damaged or missing in a library. It reads every file, and may run beside a writer."""
 
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,8 +28,7 @@ class Damage:
 def find_damage(folder: Path) -> list[Damage]:
     try:
         with reading(folder) as sql:
-            if (verdict := sql.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-                raise DamagedCatalogueError(folder, verdict)
+            _check_catalogue(folder, sql)
         contents = _read(folder)
         with expecting_sense(folder):
             found = [*_in_segments(folder, contents)]
@@ -39,6 +40,16 @@ def find_damage(folder: Path) -> list[Damage]:
     named = {done.segment for videos in now.finished.values() for done in videos.values()}
     named |= {video.thumbnails for video in now.videos.values()}
     return [damage for damage in found if damage.file.name in named]
+
+
+def _check_catalogue(folder: Path, sql: sqlite3.Connection) -> None:
+    if (verdict := sql.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise DamagedCatalogueError(folder, verdict)
+    # Before SQLite 3.44 that passes over the index of words, whose own check needs the right to write.
+    if sqlite3.sqlite_version_info < (3, 44) and sql.execute("SELECT 1 FROM evidence").fetchone():
+        with closing(sqlite3.connect("")) as copy:
+            sql.backup(copy)
+            copy.execute("INSERT INTO terms (terms) VALUES ('integrity-check')")
 
 
 def _read(folder: Path) -> Contents:
