@@ -45,3 +45,11 @@ def test_case_and_neighbours_do_not_change_a_text(encoder):
     with pytest.warns(ShotseekWarning, match="shortened to the first 64 tokens"):
         vectors = encoder.embed_texts(["A Red Car", "word " * 40, "word " * 100])
     assert np.array_equal(vectors[0], encoder.embed_texts(["a red car"])[0])
+
+
+@pytest.mark.parametrize("encoder", SIGLIPS, indirect=True)
+def test_text_from_a_pdf_reads_as_typed(encoder):
+    pasted, typed = encoder.embed_texts(
+        ["a \ufb01re at a con\xadstruction\u200b site", "a fire at a construction site"]
+    )
+    np.testing.assert_array_equal(pasted, typed)

@@ -26,7 +26,7 @@ from shotseek.runs.run import Ranking, Run
 
 _CACHE_BYTES = 16 << 30
 _CREDENTIALS = re.compile(r"(?<=//)[^/?]*@|\?.*")  # where a URL may hold a key
-_SCORES_VERSION = 1  # raise it when a source's scores change
+_SCORES_VERSION = 2  # raise it when a source's scores change
 
 
 def make_run(search: Search, topics: Mapping[str, str], k: int) -> Run:

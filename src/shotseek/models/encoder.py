@@ -1,6 +1,7 @@
 """The encoder role: pictures, and for a dual encoder texts too, as unit vectors in one space."""
 
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -13,6 +14,10 @@ from shotseek.models.model import Model
 from shotseek.models.parts import Parts
 from shotseek.models.tokens import CLIP_TOKENIZER, Tokens, clip_tokenizer, index_pieces, open_tokenizer
 from shotseek.records import Floats, Pixels
+
+# Text from a PDF has ligatures, soft hyphens and spaces without width, for which a tokenizer cuts up a word.
+_AS_TYPED = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_AS_TYPED |= dict.fromkeys([0xAD, 0x200B, 0xFEFF], "")
 
 
 class Encoder(Model):
@@ -29,7 +34,7 @@ class Encoder(Model):
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """(texts, dimensions). A text's vector does not depend on the texts beside it."""
         network = self.network("text")
-        tokens = self._tokenize(texts)
+        tokens = self._tokenize([text.translate(_AS_TYPED) for text in texts])
         for text, shortened in zip(texts, tokens.shortened, strict=True):
             if shortened:
                 warnings.warn(
