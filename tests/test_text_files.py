@@ -1,6 +1,7 @@
 """Every text format, as people save it and as a fuzzer breaks it."""
 
 import gzip
+import io
 import json
 import re
 import time
@@ -113,6 +114,7 @@ AS_SAVED = {
     "Notepad": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "old Mac": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
+    "joined by copy": lambda text: text + "\x1a",
     "accents apart": lambda text: unicodedata.normalize("NFD", text),
 }
 AS_TABLE = {
@@ -182,7 +184,62 @@ def test_no_long_line_is_slow(saved, name):
             assert time.process_time() - began < 2, piece
 
 
-@pytest.mark.parametrize("spoilt", ["1731.0", "1.73E+03", "1,731", "#NAME?"])
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("topics.txt", "700 a cat\n701 a car731 a man\n732 a dog", "line 2: topic 731 seems to begin"),
+        ("topics.txt", "701 a car.702 a man", "line 1: topic 702 seems to begin"),
+        ("topics.txt", "701\ta man\thard", "line 1: this line has a third column"),
+        ("topics.txt", "0,701,a man", "line 1: this line has a third column"),
+        ("topics.txt", r"{\rtf1\ansi 701 a man}", "is rich text"),
+        ("topics.csv", "701,a man\nid,query\n702,a dog", "line 1: this row stands above the header"),
+        ("topics.csv", "id,query\n1,a man\ntext,topic\ndogs,2", "line 3: this header differs"),
+        ("manifest.csv", "café,a.mp4\nid,path\n2,b.mp4", "line 1: this row stands above the header"),
+        ("shots.csv", "0,1\nstarttime,endtime\n1,2", "line 1: this row stands above the header"),
+        ("shots.csv", "start_seconds,end_seconds\n0,3", "line 1: these columns are not NIST's"),
+        ("shots.csv", "from_s,to_s,from_frame,to_frame\n0,2.9,0,74", "line 1: these columns are not NIST's"),
+        ("qrels.txt", '1731\t0\t"a"\t1', "line 1: a spreadsheet seems"),
+        ("run.txt", "1731 Q0 4.01E+09 1 0.5 x", "line 1: a spreadsheet seems"),
+        ("ids.txt", "a\n#NAME?", "a spreadsheet seems"),
+        ("captions.txt", "1,a dog\n2,two men", "line 1: this looks like a table with no header"),
+        ("captions.txt", "1 a dog\ufeff2 two men", "line 1: an invisible break"),
+        ("vqa.csv", "1,v,Who?,a,b,c,d\n2,w,Who, and why?,a,b,c,d", "line 2: .* commas in quotes"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused_with_its_cause(saved, name, text, cause):
+    with pytest.raises(FormatError, match=cause):
+        SAMPLES[name][0](saved(name, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "701 - an Airbus A380\n702 \u2013 dogs",
+        "701 | an Airbus A380\n702|dogs",
+        "Topics,2024\nid,query\n701,an Airbus A380\nID,Query,\n702,dogs",
+        "| id | query |\n|---|:--|\n| 701 | an Airbus A380 |\n| 702 | dogs |",
+    ],
+)
+def test_what_stands_around_topics_is_no_part_of_them(saved, text):
+    assert read_topics(saved("topics.txt", text)) == {"701": "an Airbus A380", "702": "dogs"}
+
+
+def test_a_cell_may_hold_a_json_list(saved):
+    (question,) = read_questions(saved("asked.csv", 'question,choices\nWho?,"[""a"", ""b""]"'))
+    assert question.choices == ("a", "b")
+
+
+def test_a_question_a_line_may_be_zipped(saved):
+    assert read_questions(saved("asked.txt.gz", gzip.compress(b"Who?")))[0].text == "Who?"
+
+
+def test_standard_input_is_read_as_a_file_is(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"shot_id,text\nshota_2,caf\xe9")))
+    with pytest.raises(FormatError, match="line 2: this is not UTF-8"):
+        hits(Path("-"))
+
+
+@pytest.mark.parametrize("spoilt", ["1731.0", "1.73E+03", "1,731", "1'731", "#NAME?", "#ИМЯ?", "Err:509"])
 @pytest.mark.parametrize(
     ("name", "id"), [("qrels.txt", "1731"), ("run.txt", "1731"), ("topics.csv", "701"), ("vqa.csv", "v")]
 )

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import os
+import re
 import secrets
 import zlib
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ PathLike = str | os.PathLike[str]
 LARGEST_FILE = 1_000_000_000  # bytes of text; the frame lists of V3C's features are the largest in use
 LONGEST_LINE = 100_000
 
+_HIDDEN_BREAK = re.compile(r"\S ?[\ufeff\u2028\u2029]\w")  # from joining files, or from a word processor
 _SAVE_AS = 'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8".'
 
 
@@ -48,8 +50,14 @@ def read_text(path: PathLike) -> str:
         raise FormatError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
     if max(size, len(data)) > LARGEST_FILE:
         raise FormatError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a text file. Split it.")
+    return decoded(path, data)
+
+
+def decoded(path: PathLike, data: bytes | bytearray) -> str:
+    if data.startswith(b"{\\rtf"):
+        raise FormatError(f"{path} is rich text. Save it as plain text.")
     try:
-        text = data.decode()
+        text = data.decode().removesuffix("\x1a")  # which `copy a+b` appends on Windows
     except UnicodeDecodeError as error:
         line = len(data[: error.start + 1].splitlines())
         raise line_error(path, line, f"this is not UTF-8 text. {_SAVE_AS}") from error
@@ -69,6 +77,9 @@ def numbered_lines(path: PathLike, text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if len(line) > LONGEST_LINE:
             problem = f"this line is over the limit of {LONGEST_LINE:,} characters. Put one record on a line."
+            raise line_error(path, number, problem)
+        if not line.isascii() and _HIDDEN_BREAK.search(line):
+            problem = "an invisible break in this line seems to join two records. Start a new line there."
             raise line_error(path, number, problem)
         if line.strip():
             yield number, line

@@ -9,7 +9,7 @@ from typing import Any
 
 from shotseek.errors import LibraryError, ShotseekWarning, UsageError
 from shotseek.export.selects import Select, widened
-from shotseek.files import line_error, numbered_lines, read_text
+from shotseek.files import decoded, line_error, numbered_lines, read_text
 from shotseek.media.sampling import EPSILON
 from shotseek.records import Hit, Shot, known
 from shotseek.runs.tables import named_rows
@@ -59,7 +59,7 @@ def _timed(snapshot: Snapshot, saved: Chosen) -> Chosen:
 
 def _read(path: Path) -> Iterator[tuple[int, Chosen]]:
     """The lines of `search --json`, a table such as ours, or a name a line. `-` is standard input."""
-    text = sys.stdin.read().removeprefix("\ufeff") if str(path) == "-" else read_text(path)
+    text = decoded(path, sys.stdin.buffer.read()) if str(path) == "-" else read_text(path)
     if (rows := named_rows(path, text, _IDS)) is None:
         yield from ((line, name.strip()) for line, name in numbered_lines(path, text))
     for row in rows or ():

@@ -11,6 +11,7 @@ import numpy as np
 from shotseek.errors import FormatError
 from shotseek.files import read_text
 from shotseek.records import Floats, Indices
+from shotseek.runs.tables import is_ruined, spoilt
 
 _QUOTED = re.compile(r"""['"]([^'"]+)['"]\s*(:?)""")
 
@@ -90,6 +91,8 @@ def _read_ids(file: Path, count: int) -> list[str]:
         (name for name in ids if not re.fullmatch(r"[^\"',;]+", name) or not name.isprintable()), None
     ):
         raise FormatError(f"{file} holds {odd!r}. Write bare ids, separated by spaces or newlines.")
+    if odd := next(filter(is_ruined, ids), None):
+        raise FormatError(f"{file}: {spoilt(odd)}")
     return ids
 
 

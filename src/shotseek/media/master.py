@@ -80,6 +80,12 @@ def read_master_shots(path: Path) -> Boundaries:
     rows = lines[header_at + 1 :] if header else list(dropwhile(lambda line: not _is_row(line[1]), lines))
     if not rows:
         raise FormatError(f"{path} holds no shots. Each row needs a first and a last frame.")
+    for number, fields in lines[: len(lines) - len(rows)]:
+        if len(fields) == len(rows[0][1]) and all(map(_NUMBER.match, fields)):
+            raise line_error(path, number, "this row stands above the header. Move the header to the top.")
+        if not header and len(fields) == len(rows[0][1]) and _has_other_units(fields):
+            problem = "these columns are not NIST's. Name those that hold seconds starttime and endtime."
+            raise line_error(path, number, problem)
     if not header and len(rows[0][1]) == len(_COLUMNS):
         header = list(_COLUMNS)
     width, in_frames = len(header or rows[0][1]), not header
@@ -122,6 +128,12 @@ def _names(fields: list[str]) -> list[str]:
 def _is_row(fields: list[str]) -> bool:
     """Tell a row from a header. One number is enough, as dropping a damaged row would renumber the rest."""
     return len(fields) > 1 and any(_NUMBER.match(field) for field in fields)
+
+
+def _has_other_units(fields: list[str]) -> bool:
+    """Whether a header says seconds where NIST's layout of its width has frames, or the other way round."""
+    wrong = ("sec|time", "frame") * 2 if len(fields) == len(_COLUMNS) else ("sec|time",) * len(fields)
+    return any(map(re.search, wrong, _names(fields)))
 
 
 def _parse(field: str, in_frames: bool) -> float:

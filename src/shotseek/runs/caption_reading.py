@@ -107,6 +107,9 @@ def _from_lines(path: PathLike, text: str) -> Iterator[_Sentence]:
     place = _confidence_place(list(rows.values()))
     is_run = place is not None or len(rows) < len(lines)
     has_suffixes = not is_run and sum("#" in words[0] for words in rows.values()) > len(rows) / 2
+    if not is_run and rows and all(re.search("[,;]", words[0]) for words in rows.values()):
+        problem = f"this looks like a table with no header row. Add one that names {_FIELDS_WANTED}."
+        raise line_error(path, min(rows), problem)
     for number, words in rows.items():
         if place is not None and (len(words) < 2 or not _NUMBER.fullmatch(words.pop(place))):
             raise line_error(path, number, "this line has no confidence, as the others do. Add it.")

@@ -9,7 +9,7 @@ from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.metrics import Pool
-from shotseek.runs.tables import checked_id
+from shotseek.runs.tables import check_hit, checked_id
 from shotseek.runs.topics import match_topics
 
 _LAYOUTS = {4: "topic 0 shot judgment", 5: "topic 0 shot stratum judgment"}
@@ -103,6 +103,7 @@ def read_judgments(path: PathLike) -> tuple[dict[str, Judgments], int]:
         except ValueError:
             problem = f"the judgment {judgment!r} is not a whole number. Fix or remove the line."
             raise line_error(path, number, problem) from None
+        check_hit(path, number, line, shot)
         if topic not in topics:
             checked_id(path, number, topic)
         if topics.setdefault(topic, {}).setdefault(shot, verdict) != verdict:

@@ -7,7 +7,6 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from shotseek.english import name_some
@@ -57,7 +56,7 @@ def read_questions(path: PathLike) -> list[Question]:
     found: Iterator[tuple[int, Question]]
     if (rows := named_rows(path, text, ["question"])) is not None:
         found = ((row.line, _question(row, number)) for number, row in enumerate(rows, start=1))
-    elif Path(path).suffix.lower() == ".txt" and not _VQA_ROW.match(text):
+    elif str(path).lower().endswith((".txt", ".txt.gz")) and not _VQA_ROW.match(text):
         lines = enumerate(numbered_lines(path, text), start=1)
         found = ((line, Question(str(number), None, sentence(words))) for number, (line, words) in lines)
     else:
@@ -179,7 +178,8 @@ def _vqa2025(path: PathLike, text: str) -> Iterator[tuple[int, Question]]:
     widths = Counter(len(cells) for _, cells in rows)
     width = max(widths, key=widths.__getitem__, default=0)
     for line, cells in rows:
-        if len(cells) < 3 or min(len(cells), 5) != min(width, 5):
+        is_cut = len(cells) > width and "?" not in "".join(cells[:3]) and "?" in "".join(cells[3:])
+        if len(cells) < 3 or min(len(cells), 5) != min(width, 5) or is_cut:
             raise line_error(
                 path,
                 line,

@@ -10,7 +10,7 @@ from shotseek.english import name_some
 from shotseek.errors import FormatError, ShotseekWarning
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
 from shotseek.runs.run import Ranking, Run
-from shotseek.runs.tables import checked_id, finite
+from shotseek.runs.tables import check_hit, checked_id, finite
 
 XML_ROOT = "videoAdhocSearchResults"
 XML_RUN = "videoAdhocSearchRunResult"
@@ -74,6 +74,7 @@ def _parse_columns(path: PathLike, text: str) -> RunFile:
         if (score := finite(written)) is None:
             problem = f"the score {written!r} is not a number like 0.25. Fix or remove the line."
             raise line_error(path, number, problem)
+        check_hit(path, number, line, shot)
         if topic not in topics:
             checked_id(path, number, topic)
             topics[topic] = Listing()

@@ -7,8 +7,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ _LINES_BEFORE_HEADER = 20
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # What a spreadsheet makes of a numeric id, or of one that begins with a minus, as YouTube's may.
-_SPOILT_ID = re.compile(
-    r"\d+\.0+|\d([.,]\d+)?E\+\d+|\d{1,3}([,\s]\d{3})+|\d{1,3}(\.\d{3}){2,}|[\uff10-\uff19]+|#[A-Z/0]+[!?]|#N/A"
-)
+_RUINED_ID = re.compile(r"\d([.,]\d+)?E\+\d+|#[¡¿]?[^\W\d_a-z]+(/0)?[!?]|#N/?[ADV]|Err:\d+")
+_RESTYLED_ID = re.compile(r"\d+[.,]0+|\d{1,3}([,'\u2019\s]\d{3})+|\d{1,3}(\.\d{3}){2,}|[\uff10-\uff19]+")
+_TITLE_CELL = re.compile(r"[A-Z][a-z]+:?|#.*|.*\s.*")
+_RULE = re.compile(r"[-: ]*+")  # under a header in Markdown
 # A cell that only looks guarded is guarded too, so that removing one apostrophe always restores it.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 
@@ -63,6 +65,9 @@ class Row:
 
     def items(self, *names: str) -> list[Any]:
         value = self.get(*names)
+        if isinstance(value, str) and value.lstrip().startswith("["):  # a table's cell
+            with suppress(FormatError):
+                value = [item for _, item in json_values(self.path, value)]
         if not isinstance(value, list | None):
             raise self.error(f"{names[0]} must be a JSON list, not {value!r:.60}.")
         return value or []
@@ -83,10 +88,24 @@ class Row:
 
 def checked_id(path: PathLike, line: int, id: str) -> str:
     """An id, spelt the same on macOS as elsewhere. One that a spreadsheet changed would match nothing."""
-    if _SPOILT_ID.fullmatch(id):
-        problem = f"a spreadsheet seems to have changed the id {id!r:.60}. Restore it, in a column of text."
-        raise line_error(path, line, problem)
+    if is_ruined(id) or _RESTYLED_ID.fullmatch(id):
+        raise line_error(path, line, spoilt(id))
     return unicodedata.normalize("NFC", id)
+
+
+def check_hit(path: PathLike, number: int, line: str, hit: str) -> None:
+    """Among tabs, quotes are a spreadsheet's."""
+    if is_ruined(hit) or (hit[0] == '"' and "\t" in line):
+        raise line_error(path, number, spoilt(hit))
+
+
+def is_ruined(id: str) -> bool:
+    """The test for an id that may be a file's name, as `2.0` may."""
+    return not id.startswith("shot") and bool(_RUINED_ID.fullmatch(id))  # the first test is for speed
+
+
+def spoilt(id: str) -> str:
+    return f"a spreadsheet seems to have changed the id {id!r:.60}. Restore it as bare text."
 
 
 def sentence(text: str) -> str:
@@ -115,12 +134,13 @@ def named_rows(path: PathLike, text: str, *wanted: Sequence[str]) -> Iterator[Ro
     """The records of JSON, or of a table whose header has a name from each of `wanted`; otherwise None."""
     if is_json(path, text):
         return (Row(path, line, value) for line, value in json_values(path, text))
+    above: list[tuple[int, str]] = []
     for number, line in islice(numbered_lines(path, text), _LINES_BEFORE_HEADER):  # a title may come first
         for delimiter in DELIMITERS:
-            cells = line.split(delimiter)
-            named = sum(any(names_any([cell], names) for names in wanted) for cell in cells)
-            if named >= len(wanted) and all(names_any(cells, names) for names in wanted):
-                return _table_rows(path, text, number, delimiter)
+            if _is_header(line.split(delimiter), wanted):
+                _refuse_rows(path, above, delimiter, line.count(delimiter))
+                return _table_rows(path, text, number, delimiter, wanted)
+        above.append((number, line))
     return None
 
 
@@ -191,7 +211,22 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     return table.getvalue()
 
 
-def _table_rows(path: PathLike, text: str, first: int, delimiter: str) -> Iterator[Row]:
+def _is_header(cells: Sequence[str], wanted: Sequence[Sequence[str]]) -> bool:
+    named = sum(any(names_any([cell], names) for names in wanted) for cell in cells)
+    return named >= len(wanted) and all(names_any(cells, names) for names in wanted)
+
+
+def _refuse_rows(path: PathLike, above: Iterable[tuple[int, str]], delimiter: str, gaps: int) -> None:
+    """Sorting or joining files leaves rows above the header, which must not pass for its title."""
+    for number, line in above:
+        filled = list(filter(None, (cell.strip(' "') for cell in line.split(delimiter))))
+        if len(filled) > 1 and line.count(delimiter) >= gaps > 0 and not _TITLE_CELL.fullmatch(filled[0]):
+            raise line_error(path, number, "this row stands above the header. Move the header to the top.")
+
+
+def _table_rows(
+    path: PathLike, text: str, first: int, delimiter: str, wanted: Sequence[Sequence[str]]
+) -> Iterator[Row]:
     rows = csv_rows(path, text, delimiter, first)
     _, header = next(rows)
     names: set[str] = set()
@@ -200,10 +235,14 @@ def _table_rows(path: PathLike, text: str, first: int, delimiter: str) -> Iterat
             raise line_error(path, first, f"the column {name.strip()} is repeated. Keep only one.")
         names.add(_plain(name))
     width = max((place for place, name in enumerate(header, start=1) if name.strip()), default=0)
+    openers = names.union(map(_plain, chain(*wanted)), [""])
     for line, cells in rows:
-        if "".join(cells[width:]).strip():
+        if _plain(cells[0]) in openers and _is_header(cells, wanted):  # joined files repeat it
+            if [_plain(cell) for cell in cells if cell.strip()] != [_plain(n) for n in header if n.strip()]:
+                raise line_error(path, line, "this header differs from the first. Keep the files apart.")
+        elif "".join(cells[width:]).strip():
             raise line_error(path, line, "this row has more cells than the header. Put its text in quotes.")
-        if cells != header:  # joined files repeat it
+        elif line != first + 1 or not _RULE.fullmatch("".join(cells)):
             yield Row(path, line, dict(zip(map(str.strip, header), map(_unguarded, cells), strict=False)))
 
 
