@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,4 +25,5 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     if len(items) < 2:
         return list(map(work, items))
     with ThreadPoolExecutor(min(cores(), len(items))) as threads:
-        return list(threads.map(work, items))
+        context = copy_context()  # which tells a server whose request a warning belongs to
+        return list(threads.map(lambda item: context.copy().run(work, item), items))

@@ -7,8 +7,11 @@ import zipfile
 
 import httpx
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from shotseek import Library, ShotseekWarning, UsageError
+from shotseek.machine import in_parallel
 from shotseek.web import limits, server
 from shotseek.web.app import create_app
 from tests.helpers import clip
@@ -187,7 +190,7 @@ def test_each_client_hears_only_its_own_warnings(tmp_path):
 
     def search(text, weights):
         together.wait(30)
-        warnings.warn(text, ShotseekWarning, stacklevel=1)
+        in_parallel(lambda each: warnings.warn(each, ShotseekWarning, stacklevel=1), [text, text])
         together.wait(30)
         return []
 
@@ -195,3 +198,12 @@ def test_each_client_hears_only_its_own_warnings(tmp_path):
     requests = [lambda client, text=text: client.post("/api/search", json={"text": text}) for text in "aa\n"]
     heard = [reply.headers["Shotseek-Warnings"] for reply in at_once(library, requests)]
     assert heard == ['["a"]', '["a"]', '["\\n"]']
+
+
+def test_a_mounted_application_is_heard_as_the_manual_says(tmp_path):
+    library = Library(tmp_path)
+    library.search = lambda text, weights: warnings.warn(text, ShotseekWarning, stacklevel=1) or []
+    app = create_app(library)
+    (outer := FastAPI(lifespan=app.router.lifespan_context)).mount("/video", app)
+    with TestClient(outer, "http://localhost") as client:
+        assert client.post("/video/api/search", json={"text": "a"}).headers["Shotseek-Warnings"] == '["a"]'
