@@ -1,5 +1,6 @@
-"""The little English grammar that naming things, counting them and ending sentences needs."""
+"""The little English grammar that naming things, counting them and reading models' replies needs."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Gen", "Sen", "Jr", "Sr", "Sra", "vs")
@@ -10,6 +11,9 @@ _IRREGULAR = {
     "mouse": "mice", "knife": "knives", "calf": "calves", "goose": "geese", "ox": "oxen",
     "sheep": "sheep", "skis": "skis", "scissors": "scissors",
 }  # fmt: skip
+_REFUSAL = re.compile(r"(?:sorry\b|as an ai\b|i(?:'m| am) (?:sorry|unable|not able)|i can(?:'t|not))", re.I)
+_THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
+_MARKUP = re.compile(r"[*`]|(?<!\w)#|^\s*(?:[-•]|\d+[.)])\s", re.MULTILINE)
 
 
 def plural(noun: str) -> str:
@@ -26,6 +30,12 @@ def counted(noun: str, count: int) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def plain_reply(reply: str) -> str:
+    """A chat model's words without its thoughts and Markdown. Empty if it refuses."""
+    text = _MARKUP.sub("", _THOUGHTS.sub("", reply)).replace("\u2019", "'")
+    return "" if _REFUSAL.match(text.lstrip(' \n"“')) else text
 
 
 def name_some(ids: Iterable[str], limit: int = 10) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotseek.config import Settings
+from shotseek.english import plain_reply
 from shotseek.errors import ShotseekWarning
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.endpoint import Chat, Endpoint, picture_part
@@ -43,16 +44,21 @@ class RemoteReader:
         said = self._ask(pictures, f"{prompt.text}\nReply with only the number of one of these:{listed}")
         picked = np.arange(len(prompt.replies)) == _pick(said, prompt.replies)
         if not picked.any():
-            message = f"{self.checkpoint.spec} picked no answer. It said {textwrap.shorten(said, 80)!r}."
-            warnings.warn(message, ShotseekWarning, stacklevel=2)
+            self._warn("picked", said)
         return np.log(np.where(picked, _SURE, (1 - _SURE) / max(len(picked) - 1, 1)), dtype=np.float32)
 
     def write(self, pictures: Sequence[Features], prompt: Prompt, count: int, max_tokens: int) -> list[Reply]:
         several = f"\nGive {count} different answers, best first, one a line, without numbers." * (count > 1)
         said = self._ask(pictures, prompt.text + several)
-        lines = (line.strip(" .") for line in (said.splitlines() if count > 1 else [" ".join(said.split())]))
-        texts = list(dict.fromkeys(filter(None, lines)))[:count]
+        plain = plain_reply(said)
+        lines = plain.splitlines() if count > 1 else [" ".join(plain.split())]
+        if not (texts := list(dict.fromkeys(filter(None, (line.strip(" .") for line in lines))))[:count]):
+            self._warn("gave", said)
         return [Reply(text, math.log(0.5) * rank) for rank, text in enumerate(texts, start=1)]
+
+    def _warn(self, verb: str, said: str) -> None:
+        message = f"{self.checkpoint.spec} {verb} no answer. It said {textwrap.shorten(said, 80)!r}."
+        warnings.warn(message, ShotseekWarning, stacklevel=3)
 
     def _ask(self, pictures: Sequence[Features], text: str) -> str:
         content = [*map(picture_part, pictures), {"type": "text", "text": text}] if len(pictures) else text

@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -111,6 +112,9 @@ class _Inquiry:
         """
         asked, frames = self.asked, [clip.frame for clip in clips]
         odds = presence(asked, frames, self.retriever, self.witnesses)
+        if not (answered := ~np.isnan(odds)).any():
+            return NO_ANSWER
+        frames, odds = list(compress(frames, answered)), odds[answered]
         confidence = 1 / (1 + math.exp(-_ODDS_SCALE * abs(odds.max())))
         if showing := [frames[place] for place in np.argsort(-odds, kind="stable") if odds[place] > 0]:
             listed = (each for frame in showing for each in self.retriever.stored_at(frame, "objects"))

@@ -24,7 +24,7 @@ _DETECTED, _UNDETECTED = 7, -1  # log-odds
 
 
 def presence(asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnesses: Witnesses) -> Floats:
-    """For each frame, the log-odds that it shows what is sought."""
+    """For each frame, the log-odds that it shows what is sought, or NaN where a server would not say."""
     looks: list[Callable[[], Any]] = [
         lambda: witnesses.answerer.odds(frames, answerer_prompt(asked)),
         lambda: standing(asked.sought, frames, retriever),
@@ -32,6 +32,8 @@ def presence(asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnes
     ]
     # Side by side, so that one model works while another loads or waits for its frames.
     odds, deviations, sure = in_parallel(lambda look: look(), looks)
+    if witnesses.answerer.is_remote:
+        odds[odds == 0] = np.nan
     odds += deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     if sure is not None:
         odds += _UNDETECTED + (_DETECTED - _UNDETECTED) * sure
