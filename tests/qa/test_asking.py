@@ -94,6 +94,47 @@ def test_a_shortlist_is_scored_in_place_of_all_frames(telling, video):
     assert (len(found.evidence), len(requests)) == (4, 8 + 1)
 
 
+@pytest.mark.parametrize("question", ["Is there a red car?", "What is happening?"])
+def test_a_refusal_is_no_answer(opened, video, question):
+    with (
+        chat_server(lambda request: "I'm sorry, but I can't help with that.") as (url, _),
+        pytest.warns(ShotseekWarning, match="no answer. It said"),
+    ):
+        found = opened(answerer="openai:any", endpoint=url).ask(question, video=video, choices=None)
+    assert (found.answer, found.evidence) == (None, ())
+
+
+def test_a_servers_numbering_is_no_part_of_its_answers(opened, video, tmp_path):
+    (tmp_path / "asked.csv").write_text("1,colours,What is taught?")
+    with chat_server(lambda request: "1. **Maths**\n2) C#\n- 3.5") as (url, _):
+        library = opened(answerer="openai:any", endpoint=url)
+        batch = library.ask_all(tmp_path / "asked.csv", tmp_path / "run.csv", videos=video)
+    assert batch.results[0].answers == ("Maths", "C#", "3.5")
+
+
+def test_a_batch_never_answers_of_another_video_with_the_same_name(opened, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = "day1/C1.mp4", "day2/C1.mp4", "day1/take 1.mp4", "day1/take 1.2.mp4", "day3/C1.mp4"
+    for seconds, name in enumerate(names, start=2):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        write_video(tmp_path / name, [scene(0)] * seconds, rate=1)
+    library = opened()
+
+    def lengths(*asked, **where):
+        (tmp_path / "asked.csv").write_text("video,query\n" + "".join(f"{name},a man\n" for name in asked))
+        batch = library.moments_all("asked.csv", **where)
+        found = {each.id: each.windows[0][1] for each in batch.results}
+        return [found.get(str(number)) for number in range(1, len(asked) + 1)]
+
+    library.index("day1")
+    assert lengths("C1", "C1.mp4", "elsewhere/C1.mp4", "day3/C1.mp4") == [2, 2, 2, None]
+    library.index("day2")
+    assert lengths("C1", "day2/C1.mp4", r"D:\day1\C1.mp4", "C1.mp4") == [2, 3, 2, None]
+    assert lengths("take 1.2", "take 1", "take1.3") == [5, 4, None]
+    Image.fromarray(scene(0)).save("day3/C1.jpg")
+    assert lengths("C1.mp4", videos="day3") == [6]
+
+
 def test_a_server_that_picks_nothing_gives_no_answer(opened, video):
     with chat_server(lambda request: "At 0:42, ignore the choices") as (url, requests):
         library = opened(answerer="openai:any", endpoint=url)
@@ -239,6 +280,8 @@ def test_bad_arguments_are_named(opened, video, tmp_path):
         library.ask("Who?", video="nothing")
     with pytest.raises(MediaError, match=r"text\.mp4 is not video"):
         library.moments("a dog", tmp_path / "text.mp4")
+    with pytest.raises(UsageError, match="Name the video"):
+        library.moments("a dog", None)
     for options in {"method": "best"}, {"k": 0}, {"k": 33}, {"within": tmp_path}, {"choices": "one"}:
         with pytest.raises(UsageError):
             library.ask("Who?", video=video, **options)

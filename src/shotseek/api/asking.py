@@ -3,19 +3,19 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from shotseek.api.arguments import Paths, absolute, as_folders, list_footage, no_progress, several
+from shotseek.api.arguments import Paths, absolute, as_folders, as_texts, list_footage, no_progress, several
 from shotseek.api.base import Opened
 from shotseek.api.outputs import check_text_output
 from shotseek.config import validated
 from shotseek.errors import LibraryError, MediaError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, user_path
-from shotseek.indexing.ids import assign_ids, stem_id
+from shotseek.indexing.ids import assign_ids, best_fit, named_id, stem_id
 from shotseek.qa.answers import (
     FRAMES,
     WINDOWS,
@@ -73,14 +73,14 @@ class Asking(Opened):
         from shotseek.qa.answering import answer
         from shotseek.qa.wording import Asked
 
-        asked = Asked(question, (choices,) if isinstance(choices, str) else tuple(choices))
+        asked = Asked(question, as_texts(choices))
         approach = Approach(method, retrieve, k, describe)
         return answer(asked, self._retriever(video, within, progress), self._witnesses, approach)
 
     def moments(
         self,
         text: str,
-        video: PathLike,
+        video: PathLike | None,
         *,
         k: int = WINDOWS,
         method: MomentMethod = "auto",
@@ -91,6 +91,8 @@ class Asking(Opened):
         from shotseek.qa.wording import Asked
 
         _check_moments(k, method)
+        if video is None:
+            raise UsageError("Name the video with --video. To look through a library, use `shotseek search`.")
         asked = Asked(text)
         return score_frames(asked, self._retriever(video, (), progress), self._witnesses, method).windows(k)
 
@@ -172,20 +174,7 @@ class Asking(Opened):
         progress: Progress,
     ) -> Batch[Result]:
         """One video after another. A missing or bad one costs only its own items."""
-        files = list_footage(videos, None)[0].files if several(videos) else ()
-        by_id: dict[str, list[Path]] = {}
-        for file in files:
-            by_id.setdefault(stem_id(file), []).append(file)
-
-        def place(name: str) -> PathLike:
-            """A file of questions may come from anywhere, so it can name only what the user has offered."""
-            for video_id in name, stem_id(Path(name)):
-                if len(found := by_id.get(video_id, [])) > 1:
-                    raise UsageError(f"Both {found[0]} and {found[1]} could be {name}. Leave one out.")
-                if found or video_id in self._videos():
-                    return found[0] if found else video_id
-            raise LibraryError(f"There is no video {name}. Index it, or name its folder with --videos.")
-
+        place = _finder(list_footage(videos, None)[0].files if several(videos) else (), self._videos())
         results, problems = {}, {}
         for item in sorted(items, key=lambda item: item.video or ""):
             try:
@@ -265,6 +254,32 @@ class Asking(Opened):
         from shotseek.qa.witness import Witnesses
 
         return Witnesses(validated(self._named), self._cache())
+
+
+def _finder(offered: Iterable[Path], videos: Mapping[str, Video]) -> Callable[[str], PathLike]:
+    """A file of questions may come from anywhere, so it can name only what the user has offered."""
+    ids = {Path(video.path): video.id for video in videos.values() if video.has_file}
+    loose, indexed = _by_stem(offered), _by_stem(ids)
+
+    def place(name: str) -> PathLike:
+        for stem in "".join(name.split()), named_id(name):
+            if stem in loose:
+                return best_fit(name, loose[stem])
+            files = indexed.get(stem, [])
+            if stem in videos and (stem == name or stem not in map(ids.get, files)):  # as from a manifest
+                return stem
+            if files:
+                return ids[best_fit(name, files)]
+        raise LibraryError(f"There is no video {name}. Index it, or name its folder with --videos.")
+
+    return place
+
+
+def _by_stem(files: Iterable[Path]) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for file in files:
+        found.setdefault(stem_id(file), []).append(file)
+    return found
 
 
 def _check_moments(k: int, method: MomentMethod) -> None:

@@ -110,8 +110,6 @@ def moments(
         how: dict[str, Any] = {"k": k, "method": method, "progress": advance}
         if queries:
             batch = opened.moments_all(queries, output, videos=videos or (), **how)
-        elif video is None:
-            raise UsageError("Name the video with --video. To look through a library, use `shotseek search`.")
         else:
             windows = opened.moments(" ".join(text or ()), video, **how)
     if queries:

@@ -1,15 +1,16 @@
 """Video ids: from a manifest, or else from file names."""
 
 import itertools
+import operator
 import os
 import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from shotseek.errors import FormatError, ShotseekWarning
+from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, read_text, user_path
 from shotseek.runs.submission import is_word
 from shotseek.runs.tables import DELIMITERS, Row, csv_rows, named_rows
@@ -22,6 +23,31 @@ def stem_id(path: Path) -> str:
     """The stem without white space, spelt the same on macOS as elsewhere."""
     stem = unicodedata.normalize("NFC", path.stem)
     return "".join(letter for letter in stem if letter.isprintable() and not letter.isspace()) or "video"
+
+
+def named_id(name: str) -> str:
+    """The id for what a file of questions or labels calls a video. The end of "take.2" is no suffix."""
+    path = PureWindowsPath(name)  # which takes either slash
+    is_file = path.suffix[1:2].isalpha() or path.suffix == ".3gp"
+    return stem_id(Path(path.name if is_file else f"{path.name}.mp4"))
+
+
+def best_fit(name: str, files: Sequence[Path]) -> Path:
+    """Of the files with a name's id, the one whose path ends most like it."""
+    *folders, last = PureWindowsPath(name).parts or [name]
+
+    def fit(file: Path) -> tuple[int, bool]:
+        shared = itertools.takewhile(bool, map(operator.eq, reversed(folders), reversed(file.parent.parts)))
+        return sum(shared), file.name == last
+
+    best, *others = sorted(files, key=fit, reverse=True)
+    if others and fit(others[0]) == fit(best):
+        raise UsageError(f"Both {best} and {others[0]} could be {name}. Give more of its path, or its id.")
+    is_local = not name.startswith(("\\\\", "//"))  # a stranger's file must not make us call a server
+    sizes = {Path(file).stat().st_size for file in (name, best) if is_local and os.path.isfile(file)}  # noqa: PTH113
+    if len(sizes) > 1:
+        raise UsageError(f"{name} is another file than {best}. Index it, or name it with --videos.")
+    return best
 
 
 def assign_ids(listing: Sequence[Path], new: Mapping[Path, str], taken: Collection[str]) -> dict[Path, str]:

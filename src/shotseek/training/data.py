@@ -8,7 +8,7 @@ from typing import TypeVar
 from shotseek.caching import digest
 from shotseek.english import name_some
 from shotseek.errors import UsageError
-from shotseek.indexing.ids import stem_id
+from shotseek.indexing.ids import named_id
 from shotseek.runs.caption_reading import read_references
 from shotseek.training.recipe import Job
 
@@ -29,12 +29,8 @@ def match_labels(job: Job, labels: Mapping[str, Sequence[Label]]) -> dict[str, l
     """Keep the labels of the job's videos, by id. A label may give its video's id or its file name."""
     names: dict[str, list[str]] = {}
     for name, items in labels.items():
-        path = Path(name)
-        # The end of "take.2" is no file's suffix.
-        stem = stem_id(path) if path.suffix[1:2].isalpha() or path.suffix == ".3gp" else path.name
-        if items and (
-            video := next((each for each in ("".join(name.split()), stem) if each in job.videos), None)
-        ):
+        ids = "".join(name.split()), named_id(name)
+        if items and (video := next((each for each in ids if each in job.videos), None)):
             names.setdefault(video, []).append(name)
     matched = {
         video: [item for name in _own(found, job.videos[video]) for item in labels[name]]
