@@ -3,6 +3,7 @@
 An index holds each live frame under an id: its place in its segment, plus a base for that segment.
 """
 
+import math
 import threading
 import weakref
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from shotseek.records import Floats
 from shotseek.store.segments import open_segment
 
 _FRAMES_AT_ONCE = 50_000
+_MOST_PARTS = 16  # of one search, each of which keeps as many frames as the whole
 _TRAINING_FRAMES = 40  # for each list
 
 
@@ -98,12 +100,19 @@ class _Server:
         self._faiss.write_index(index, file)
 
     def search(self, query: Floats, count: int, share: float) -> NDArray[np.int64]:
-        """The ids of the best `count` frames in the best `share` of the lists."""
+        """The ids of the best `count` frames in the best `share` of the lists.
+
+        FAISS's quickest scan keeps a query on one core, so each core gets a copy and a part of the lists.
+        """
         index: Any = self._index
-        index.nprobe = max(round(share * index.nlist), 1)
-        index.implem = 15  # which shares one query's lists among the cores
-        (ids,) = index.search(query[None], count)[1]
-        return ids[ids >= 0]
+        visited = max(round(share * index.nlist), 1)
+        parts = min(self._faiss.omp_get_max_threads(), _MOST_PARTS, visited)
+        index.implem, index.nprobe = 11, math.ceil(visited / parts)
+        nearest = index.quantizer.search(query[None], index.nprobe * parts)  # any beyond the last list are -1
+        cosines, lists = (each.reshape(-1, parts).T.copy() for each in nearest)
+        scores, ids = index.search_preassigned(np.tile(query, (parts, 1)), count, lists, cosines)
+        best = ids.ravel()[np.argpartition(-scores.ravel(), count - 1)[:count]]
+        return best[best >= 0]
 
 
 def _blocks(live: list[list[Any]]) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float16]]]:
