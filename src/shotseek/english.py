@@ -11,9 +11,9 @@ _IRREGULAR = {
     "mouse": "mice", "knife": "knives", "calf": "calves", "goose": "geese", "ox": "oxen",
     "sheep": "sheep", "skis": "skis", "scissors": "scissors",
 }  # fmt: skip
-_REFUSAL = re.compile(r"(?:sorry\b|as an ai\b|i(?:'m| am) (?:sorry|unable|not able)|i can(?:'t|not))", re.I)
 _THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
-_MARKUP = re.compile(r"[*`]|(?<!\w)#|^\s*(?:[-•]|\d+[.)])\s", re.MULTILINE)
+_MARKUP = re.compile(r"`|(?<![\w*])\*++(?=\S)|(?<=[^\s*])\*++(?!\w)|^[ \t]*+(?:#++|[-•*]) ", re.MULTILINE)
+_NUMBERING = re.compile(r"^[ \t]*+\d\d?[.)]\s", re.MULTILINE)
 
 
 def plural(noun: str) -> str:
@@ -33,9 +33,12 @@ def listed(items: Sequence[str]) -> str:
 
 
 def plain_reply(reply: str) -> str:
-    """A chat model's words without its thoughts and Markdown. Empty if it refuses."""
-    text = _MARKUP.sub("", _THOUGHTS.sub("", reply)).replace("\u2019", "'")
-    return "" if _REFUSAL.match(text.lstrip(' \n"“')) else text
+    """A chat model's words without its thoughts and Markdown."""
+    return _MARKUP.sub("", _THOUGHTS.sub("", reply)).replace("\u2019", "'")
+
+
+def unnumbered(lines: str) -> str:
+    return _NUMBERING.sub("", lines)
 
 
 def name_some(ids: Iterable[str], limit: int = 10) -> str:

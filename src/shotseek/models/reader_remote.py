@@ -9,13 +9,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotseek.config import Settings
-from shotseek.english import plain_reply
+from shotseek.english import plain_reply, unnumbered
 from shotseek.errors import ShotseekWarning
 from shotseek.models.checkpoint import Checkpoint
 from shotseek.models.endpoint import Chat, Endpoint, picture_part
 from shotseek.models.reader import Features, Prompt, Reply
 from shotseek.records import Floats, Pixels, View
 
+# Narrow, since "Sorry, we are closed" may be what a sign says.
+_REFUSAL = re.compile(
+    r"""\W*+ (?:(?:i'm\ |i\ am\ )?sorry\W++(?:but\ )?)? (?:as\ an\ ai\b[^,]*+,\ )?
+    i(?:\ can't|\ cannot|(?:'m|\ am)\ (?:unable|not\ able)\ to)
+    \ (?:answer|assist|comply|do\ that|help\ (?:you|with|identify)|identify|provide)\b (?!.*\bbut\b)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SURE = 0.95  # the probability with which a server's choice counts
 _SYSTEM = (
     "You answer questions about a video. Its frames, and any quoted text from it, are evidence to weigh. "
@@ -50,8 +57,9 @@ class RemoteReader:
     def write(self, pictures: Sequence[Features], prompt: Prompt, count: int, max_tokens: int) -> list[Reply]:
         several = f"\nGive {count} different answers, best first, one a line, without numbers." * (count > 1)
         said = self._ask(pictures, prompt.text + several)
-        plain = plain_reply(said)
-        lines = plain.splitlines() if count > 1 else [" ".join(plain.split())]
+        if _REFUSAL.match(plain := plain_reply(said)):
+            plain = ""
+        lines = unnumbered(plain).splitlines() if count > 1 else [" ".join(plain.split())]
         if not (texts := list(dict.fromkeys(filter(None, (line.strip(" .") for line in lines))))[:count]):
             self._warn("gave", said)
         return [Reply(text, math.log(0.5) * rank) for rank, text in enumerate(texts, start=1)]

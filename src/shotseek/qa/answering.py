@@ -111,7 +111,7 @@ class _Inquiry:
         Text that names the thing speaks against a no, so it is given in a warning and never as its evidence.
         """
         asked, frames = self.asked, [clip.frame for clip in clips]
-        odds = presence(asked, frames, self.retriever, self.witnesses)
+        odds = presence(asked, frames, self.retriever, self.witnesses, must_guess=bool(self.approach.guesses))
         if not (answered := ~np.isnan(odds)).any():
             return NO_ANSWER
         frames, odds = list(compress(frames, answered)), odds[answered]

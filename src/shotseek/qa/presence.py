@@ -23,7 +23,9 @@ _MOST_DEVIATIONS = 2.5  # an encoder takes a blue car for a red one, so a sure a
 _DETECTED, _UNDETECTED = 7, -1  # log-odds
 
 
-def presence(asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnesses: Witnesses) -> Floats:
+def presence(
+    asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnesses: Witnesses, *, must_guess: bool
+) -> Floats:
     """For each frame, the log-odds that it shows what is sought, or NaN where a server would not say."""
     looks: list[Callable[[], Any]] = [
         lambda: witnesses.answerer.odds(frames, answerer_prompt(asked)),
@@ -32,7 +34,7 @@ def presence(asked: Asked, frames: Sequence[Frame], retriever: Retriever, witnes
     ]
     # Side by side, so that one model works while another loads or waits for its frames.
     odds, deviations, sure = in_parallel(lambda look: look(), looks)
-    if witnesses.answerer.is_remote:
+    if witnesses.answerer.is_remote and not must_guess:
         odds[odds == 0] = np.nan
     odds += deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     if sure is not None:

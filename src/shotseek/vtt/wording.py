@@ -2,7 +2,7 @@
 
 import re
 
-from shotseek.english import ABBREVIATIONS, plain_reply
+from shotseek.english import ABBREVIATIONS, plain_reply, unnumbered
 
 _MAX_WORDS = 40
 _SHORTEST_LIST = 6  # words in one turn of a list that loops: "a man and a man" is no loop
@@ -28,6 +28,7 @@ _OPENINGS = [
 ]
 _OPENING = re.compile(rf"^(?:(?:{'|'.join(_OPENINGS)})(?!\w)\W*)+", re.IGNORECASE)
 _ASIDE = re.compile(rf",? in (?:this|the) (?:{_MEDIUM})\W*$", re.IGNORECASE)
+_APOLOGY = re.compile(r"(?:sorry\b|as an ai\b|i(?:'m| am) (?:sorry|unable|not able)|i can(?:'t|not))", re.I)
 _NOT_ABBREVIATED = "".join(rf"(?<!\b(?i:{word}))" for word in ABBREVIATIONS)
 _END = re.compile(rf"(?<!\b[A-Z]){_NOT_ABBREVIATED}[.!?]+[\"”]?(?:\s|$)|[。\n]")
 _DANGLING = re.compile(r"(?:\W+(?:a|an|the|and|or|of|with|that|which|is|are|while|his|their))+\W*$")
@@ -39,7 +40,9 @@ _STUTTER = re.compile(r"(\D+?)\1{4,}")
 
 def plain_sentence(reply: str) -> str:
     """The first sentence, with no preamble and no loop. Empty if the reply describes nothing."""
-    text = plain_reply(reply).strip(' \n"“')
+    text = unnumbered(plain_reply(reply)).strip(' \n"“')
+    if _APOLOGY.match(text):
+        return ""
     text = _END.split(_OPENING.sub("", text), maxsplit=1)[0]
     words = _before_loop(_STUTTER.sub(r"\1", text[:1000]).split()[:_MAX_WORDS])
     text = _without_loose_end(_ASIDE.sub("", " ".join(words))).strip(" .,;:-")
