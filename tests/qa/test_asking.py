@@ -14,6 +14,7 @@ from PIL import Image
 
 from shotseek import Library, ShotseekWarning, UsageError
 from shotseek.errors import LibraryError, MediaError
+from shotseek.indexing.ids import named_id
 from shotseek.models.model import Model
 from shotseek.models.reader import LocalReader
 from shotseek.qa import answering
@@ -104,6 +105,24 @@ def test_a_refusal_is_no_answer(opened, video, question):
     assert (found.answer, found.evidence) == (None, ())
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Sorry, we are closed",
+        "I can't believe it",
+        "I cannot identify the team, but its name is Lions",
+        "#1 Dad",
+        "2 * 3",
+        "12. It is on the door",
+    ],
+)
+def test_an_answer_may_look_like_a_refusal_or_markdown(opened, video, said):
+    with chat_server(lambda request: said) as (url, _):
+        assert (
+            opened(answerer="openai:any", endpoint=url).ask("What is happening?", video=video).answer == said
+        )
+
+
 def test_a_servers_numbering_is_no_part_of_its_answers(opened, video, tmp_path):
     (tmp_path / "asked.csv").write_text("1,colours,What is taught?")
     with chat_server(lambda request: "1. **Maths**\n2) C#\n- 3.5") as (url, _):
@@ -132,7 +151,15 @@ def test_a_batch_never_answers_of_another_video_with_the_same_name(opened, tmp_p
     assert lengths("C1", "day2/C1.mp4", r"D:\day1\C1.mp4", "C1.mp4") == [2, 3, 2, None]
     assert lengths("take 1.2", "take 1", "take1.3") == [5, 4, None]
     Image.fromarray(scene(0)).save("day3/C1.jpg")
-    assert lengths("C1.mp4", videos="day3") == [6]
+    assert lengths("C1.mp4", "day2/C1.mp4", videos="day3") == [6, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "id"),
+    [("a.3G2", "a"), ("b:roll.mp4", "b:roll"), (r"D:\day\a.mov", "a"), ("take.2", "take.2")],
+)
+def test_a_video_is_named_by_its_file_or_its_id(name, id):
+    assert named_id(name) == id
 
 
 def test_a_server_that_picks_nothing_gives_no_answer(opened, video):

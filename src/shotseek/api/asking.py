@@ -263,13 +263,13 @@ def _finder(offered: Iterable[Path], videos: Mapping[str, Video]) -> Callable[[s
 
     def place(name: str) -> PathLike:
         for stem in "".join(name.split()), named_id(name):
-            if stem in loose:
-                return best_fit(name, loose[stem])
             files = indexed.get(stem, [])
+            if stem in loose:
+                return best_fit(name, loose[stem], files)
             if stem in videos and (stem == name or stem not in map(ids.get, files)):  # as from a manifest
                 return stem
             if files:
-                return ids[best_fit(name, files)]
+                return ids[best_fit(name, (), files)]
         raise LibraryError(f"There is no video {name}. Index it, or name its folder with --videos.")
 
     return place

@@ -8,10 +8,11 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
 from shotseek.errors import FormatError, ShotseekWarning, UsageError
 from shotseek.files import PathLike, line_error, read_text, user_path
+from shotseek.media.listing import MEDIA_SUFFIXES
 from shotseek.runs.submission import is_word
 from shotseek.runs.tables import DELIMITERS, Row, csv_rows, named_rows
 
@@ -27,27 +28,31 @@ def stem_id(path: Path) -> str:
 
 def named_id(name: str) -> str:
     """The id for what a file of questions or labels calls a video. The end of "take.2" is no suffix."""
-    path = PureWindowsPath(name)  # which takes either slash
-    is_file = path.suffix[1:2].isalpha() or path.suffix == ".3gp"
+    path = _either_slash(name)
+    is_file = path.suffix[1:2].isalpha() or path.suffix.lower() in MEDIA_SUFFIXES
     return stem_id(Path(path.name if is_file else f"{path.name}.mp4"))
 
 
-def best_fit(name: str, files: Sequence[Path]) -> Path:
-    """Of the files with a name's id, the one whose path ends most like it."""
-    *folders, last = PureWindowsPath(name).parts or [name]
+def best_fit(name: str, offered: Sequence[Path], indexed: Sequence[Path]) -> Path:
+    """Of the files with a name's id, the one whose path ends most like it. One `offered` wins a tie."""
+    *folders, last = _either_slash(name).parts or [name]
 
-    def fit(file: Path) -> tuple[int, bool]:
+    def fit(file: Path) -> tuple[int, bool, bool]:
         shared = itertools.takewhile(bool, map(operator.eq, reversed(folders), reversed(file.parent.parts)))
-        return sum(shared), file.name == last
+        return sum(shared), file.name == last, file in offered
 
-    best, *others = sorted(files, key=fit, reverse=True)
+    best, *others = sorted(dict.fromkeys([*offered, *indexed]), key=fit, reverse=True)
     if others and fit(others[0]) == fit(best):
         raise UsageError(f"Both {best} and {others[0]} could be {name}. Give more of its path, or its id.")
-    is_local = not name.startswith(("\\\\", "//"))  # a stranger's file must not make us call a server
-    sizes = {Path(file).stat().st_size for file in (name, best) if is_local and os.path.isfile(file)}  # noqa: PTH113
+    is_path = folders and folders[0] != "//"  # a stranger's file must not make us call a server
+    sizes = {Path(file).stat().st_size for file in (name, best) if is_path and os.path.isfile(file)}  # noqa: PTH113
     if len(sizes) > 1:
         raise UsageError(f"{name} is another file than {best}. Index it, or name it with --videos.")
     return best
+
+
+def _either_slash(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
 
 
 def assign_ids(listing: Sequence[Path], new: Mapping[Path, str], taken: Collection[str]) -> dict[Path, str]:
