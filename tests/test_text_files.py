@@ -217,11 +217,35 @@ def test_a_file_that_would_be_misread_is_refused_with_its_cause(saved, name, tex
         "701 - an Airbus A380\n702 \u2013 dogs",
         "701 | an Airbus A380\n702|dogs",
         "Topics,2024\nid,query\n701,an Airbus A380\nID,Query,\n702,dogs",
+        "AVS, 2024 topics\nid,query\n701,an Airbus A380\n702,dogs",
         "| id | query |\n|---|:--|\n| 701 | an Airbus A380 |\n| 702 | dogs |",
     ],
 )
 def test_what_stands_around_topics_is_no_part_of_them(saved, text):
     assert read_topics(saved("topics.txt", text)) == {"701": "an Airbus A380", "702": "dogs"}
+
+
+@pytest.mark.parametrize(
+    "line", ["99 a $100 bill", "319 an Airbus A320 lands", "0 a crowd of 10,000 fans", "12 911; a call"]
+)
+def test_a_number_in_a_query_is_no_id(saved, line):
+    id, text = line.split(" ", 1)
+    assert read_topics(saved("topics.txt", f"{line}\n1 a dog")) == {id: text, "1": "a dog"}
+
+
+@pytest.mark.parametrize("id", ["Paris,France", "#猫!", "#NV", "cat#shorts"])
+def test_a_file_name_may_look_like_a_row_or_an_error(saved, id):
+    assert SAMPLES["captions.txt"][0](saved("captions.txt", f"{id} A dog runs.")) == {id: "A dog runs."}
+
+
+@pytest.mark.parametrize("title", ["Shot times", "Summertime.mp4 shots"])
+def test_a_title_names_no_units(saved, title):
+    assert SAMPLES["shots.csv"][0](saved("shots.txt", f"{title}\n0 74\n")).spans == ((0, 74),)
+
+
+def test_a_row_may_hold_the_names_of_columns(saved):
+    (question,) = read_questions(saved("asked.csv", "note,question,a0,a1\n,What is shown?,question,answer"))
+    assert question.choices == ("question", "answer")
 
 
 def test_a_cell_may_hold_a_json_list(saved):

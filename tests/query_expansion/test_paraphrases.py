@@ -13,6 +13,7 @@ from shotseek.models import endpoint
 from shotseek.models.checkpoint import resolve
 from shotseek.models.encoder import Encoder
 from shotseek.models.language import open_language_model
+from shotseek.query_expansion import shelf
 from shotseek.query_expansion.closeness import LEAST
 from shotseek.query_expansion.expander import Expander
 from shotseek.query_expansion.paraphrases import read_replies, request
@@ -60,6 +61,11 @@ def test_any_reply_gives_lines_that_a_file_keeps(replies):
     for sentence in read_replies(replies, QUERY):
         assert sentence.encode().decode().splitlines() == [sentence.strip()]
         assert not sentence.startswith("#")
+
+
+def test_a_file_reads_back_whatever_its_query_holds(tmp_path):
+    shelf.write_paraphrases(file := tmp_path / "kept.txt", ["a \ufeffdog\u2028runs"], [("a hound", True)])
+    assert shelf.read(file, "", "text").kept == ("a hound",)
 
 
 @pytest.fixture

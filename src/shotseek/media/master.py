@@ -133,7 +133,8 @@ def _is_row(fields: list[str]) -> bool:
 def _has_other_units(fields: list[str]) -> bool:
     """Whether a header says seconds where NIST's layout of its width has frames, or the other way round."""
     wrong = ("sec|time", "frame") * 2 if len(fields) == len(_COLUMNS) else ("sec|time",) * len(fields)
-    return any(map(re.search, wrong, _names(fields)))
+    found = list(map(re.search, wrong, names := _names(fields)))
+    return all(found) or (any(found) and bool(re.search("start|begin|from|first|^in", names[0])))  # no title
 
 
 def _parse(field: str, in_frames: bool) -> float:

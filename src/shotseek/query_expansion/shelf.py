@@ -12,6 +12,7 @@ from shotseek.errors import FormatError
 from shotseek.files import numbered_lines, read_text, write_text
 from shotseek.media.listing import STILL_SUFFIXES
 from shotseek.records import Expand, Pixels
+from shotseek.runs.tables import sentence
 
 MOST_KEPT = 2000
 
@@ -53,7 +54,7 @@ def write_paraphrases(path: Path, heading: Sequence[str], texts: Sequence[tuple[
     """Each text comes with whether it is kept."""
     lines = [f"# {line}" for line in (*heading, "Every line that does not begin with # is searched.")]
     lines += [text if is_kept else _DROPPED + text for text, is_kept in texts]
-    write_text(path, "\n".join(lines) + "\n")
+    write_text(path, "".join(sentence(line.replace("\ufeff", "")) + "\n" for line in lines))
 
 
 def write_pictures(path: Path, heading: Sequence[str], pictures: Sequence[tuple[Pixels, str, bool]]) -> None:

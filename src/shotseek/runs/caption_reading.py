@@ -17,6 +17,7 @@ _FIELDS_WANTED = f"an id ({', '.join(_ID_FIELDS)}) and a text ({', '.join(_TEXT_
 _RECORD_LISTS = ("sentences", "annotations")  # MSR-VTT's and COCO's
 
 _SUBTITLES = re.compile(r"\s*(WEBVTT|\d+\n[\d:,]+ --> )")
+_SUFFIX = re.compile(r"(?<=.)(?:#enc)?#\d+$")  # which numbers a video's sentences
 _NUMBER = re.compile(r"[-+]?(?:\d*(?P<point>[.,]))?\d+([eE][-+]?\d+)?%?")
 _ENOUGH_WHOLE_NUMBERS = 5  # fewer may be sentences such as "3 men sing"
 
@@ -106,8 +107,11 @@ def _from_lines(path: PathLike, text: str) -> Iterator[_Sentence]:
     rows = {number: line.split() for number, line in lines.items() if not HEADER_LINE.match(line)}
     place = _confidence_place(list(rows.values()))
     is_run = place is not None or len(rows) < len(lines)
-    has_suffixes = not is_run and sum("#" in words[0] for words in rows.values()) > len(rows) / 2
-    if not is_run and rows and all(re.search("[,;]", words[0]) for words in rows.values()):
+    has_suffixes = (
+        not is_run and sum(bool(_SUFFIX.search(words[0])) for words in rows.values()) > len(rows) / 2
+    )
+    begin_midway = any(words[1][0].islower() for words in rows.values() if words[1:])
+    if not is_run and begin_midway and all(re.search("[,;]", words[0]) for words in rows.values()):
         problem = f"this looks like a table with no header row. Add one that names {_FIELDS_WANTED}."
         raise line_error(path, min(rows), problem)
     for number, words in rows.items():
@@ -117,7 +121,7 @@ def _from_lines(path: PathLike, text: str) -> Iterator[_Sentence]:
         if not said:
             raise line_error(path, number, f"{video!r:.60} has no sentence. Write the id, a space, then it.")
         yield from _from_texts(
-            path, number, video.partition("#")[0] if has_suffixes else video, " ".join(said)
+            path, number, _SUFFIX.sub("", video) if has_suffixes else video, " ".join(said)
         )
 
 

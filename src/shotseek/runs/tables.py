@@ -22,7 +22,7 @@ _LINES_BEFORE_HEADER = 20
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # What a spreadsheet makes of a numeric id, or of one that begins with a minus, as YouTube's may.
-_RUINED_ID = re.compile(r"\d([.,]\d+)?E\+\d+|#[¡¿]?[^\W\d_a-z]+(/0)?[!?]|#N/?[ADV]|Err:\d+")
+_RUINED_ID = re.compile(r"\d([.,]\d+)?E\+\d+|#¿?[^\W\d_a-z]+\?|#[A-Z/0]+!|#N/A|Err:\d+")
 _RESTYLED_ID = re.compile(r"\d+[.,]0+|\d{1,3}([,'\u2019\s]\d{3})+|\d{1,3}(\.\d{3}){2,}|[\uff10-\uff19]+")
 _TITLE_CELL = re.compile(r"[A-Z][a-z]+:?|#.*|.*\s.*")
 _RULE = re.compile(r"[-: ]*+")  # under a header in Markdown
@@ -138,7 +138,7 @@ def named_rows(path: PathLike, text: str, *wanted: Sequence[str]) -> Iterator[Ro
     for number, line in islice(numbered_lines(path, text), _LINES_BEFORE_HEADER):  # a title may come first
         for delimiter in DELIMITERS:
             if _is_header(line.split(delimiter), wanted):
-                _refuse_rows(path, above, delimiter, line.count(delimiter))
+                _refuse_rows(path, above, line, delimiter)
                 return _table_rows(path, text, number, delimiter, wanted)
         above.append((number, line))
     return None
@@ -216,9 +216,12 @@ def _is_header(cells: Sequence[str], wanted: Sequence[Sequence[str]]) -> bool:
     return named >= len(wanted) and all(names_any(cells, names) for names in wanted)
 
 
-def _refuse_rows(path: PathLike, above: Iterable[tuple[int, str]], delimiter: str, gaps: int) -> None:
+def _refuse_rows(path: PathLike, above: Iterable[tuple[int, str]], header: str, delimiter: str) -> None:
     """Sorting or joining files leaves rows above the header, which must not pass for its title."""
+    gaps, spaced = header.count(delimiter), f"{delimiter} "
     for number, line in above:
+        if line.count(spaced) == line.count(delimiter) and spaced not in header:  # prose
+            continue
         filled = list(filter(None, (cell.strip(' "') for cell in line.split(delimiter))))
         if len(filled) > 1 and line.count(delimiter) >= gaps > 0 and not _TITLE_CELL.fullmatch(filled[0]):
             raise line_error(path, number, "this row stands above the header. Move the header to the top.")
@@ -235,9 +238,10 @@ def _table_rows(
             raise line_error(path, first, f"the column {name.strip()} is repeated. Keep only one.")
         names.add(_plain(name))
     width = max((place for place, name in enumerate(header, start=1) if name.strip()), default=0)
-    openers = names.union(map(_plain, chain(*wanted)), [""])
+    known = names.union(map(_plain, chain(*wanted)), [""])
     for line, cells in rows:
-        if _plain(cells[0]) in openers and _is_header(cells, wanted):  # joined files repeat it
+        are_names = _plain(cells[0]) in known and all(_plain(c) in known or c.isidentifier() for c in cells)
+        if are_names and _is_header(cells, wanted):  # joined files repeat it
             if [_plain(cell) for cell in cells if cell.strip()] != [_plain(n) for n in header if n.strip()]:
                 raise line_error(path, line, "this header differs from the first. Keep the files apart.")
         elif "".join(cells[width:]).strip():

@@ -28,8 +28,8 @@ _TOPIC = re.compile(
     """,
     re.VERBOSE,
 )
-_FIRST_CELL = re.compile(r'"[^"]*+"|[^;\t]*+(?=[;\t])|[^,\s]*+')
-_GLUED_ID = re.compile(r"(?<=[^\d \t])[0-9]{3,9}(?=[\s.:,;|])")
+_FIRST_CELL = re.compile(r'"[^"]*+"|[^; \t]*+(?=;)|[^\t]*+(?=\t)|[^,\s]*+')
+_GLUED_ID = re.compile(r"(?<=[^\dA-Z \t$€£#,:/(-])(?<!\d\.)[1-9][0-9]{2,8}(?=[\s.:,;|])")  # not A320 or $100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 _OPENING = re.compile(r"find shots of\b:? ?", re.IGNORECASE)
 
