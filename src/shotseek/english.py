@@ -12,7 +12,8 @@ _IRREGULAR = {
     "sheep": "sheep", "skis": "skis", "scissors": "scissors",
 }  # fmt: skip
 _THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
-_MARKUP = re.compile(r"`|(?<![\w*])\*++(?=\S)|(?<=[^\s*])\*++(?!\w)|^[ \t]*+(?:#++|[-•*]) ", re.MULTILINE)
+_MARKUP = re.compile(r"`|^[ \t]*+(?:#++|[-•*]) ", re.MULTILINE)
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=\S)([^*\n]++)(?<=\S)\1", re.ASCII)
 _NUMBERING = re.compile(r"^[ \t]*+\d\d?[.)]\s", re.MULTILINE)
 
 
@@ -34,7 +35,7 @@ def listed(items: Sequence[str]) -> str:
 
 def plain_reply(reply: str) -> str:
     """A chat model's words without its thoughts and Markdown."""
-    return _MARKUP.sub("", _THOUGHTS.sub("", reply)).replace("\u2019", "'")
+    return _EMPHASIS.sub(r"\2", _MARKUP.sub("", _THOUGHTS.sub("", reply))).replace("\u2019", "'")
 
 
 def unnumbered(lines: str) -> str:

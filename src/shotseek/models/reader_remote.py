@@ -16,11 +16,12 @@ from shotseek.models.endpoint import Chat, Endpoint, picture_part
 from shotseek.models.reader import Features, Prompt, Reply
 from shotseek.records import Floats, Pixels, View
 
-# Narrow, since "Sorry, we are closed" may be what a sign says.
+# One whole sentence. "Sorry, we are closed" may be what a sign says, and an answer may follow a disclaimer.
 _REFUSAL = re.compile(
     r"""\W*+ (?:(?:i'm\ |i\ am\ )?sorry\W++(?:but\ )?)? (?:as\ an\ ai\b[^,]*+,\ )?
     i(?:\ can't|\ cannot|(?:'m|\ am)\ (?:unable|not\ able)\ to)
-    \ (?:answer|assist|comply|do\ that|help\ (?:you|with|identify)|identify|provide)\b (?!.*\bbut\b)""",
+    \ (?:answer|assist|comply|do\ that|help\ (?:you|with|identify)|identify|provide)\b
+    (?:(?!\b(?:but|however)\b)[^.!])*+ \W*+""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SURE = 0.95  # the probability with which a server's choice counts
@@ -57,10 +58,10 @@ class RemoteReader:
     def write(self, pictures: Sequence[Features], prompt: Prompt, count: int, max_tokens: int) -> list[Reply]:
         several = f"\nGive {count} different answers, best first, one a line, without numbers." * (count > 1)
         said = self._ask(pictures, prompt.text + several)
-        if _REFUSAL.match(plain := plain_reply(said)):
-            plain = ""
+        plain = plain_reply(said)
         lines = unnumbered(plain).splitlines() if count > 1 else [" ".join(plain.split())]
-        if not (texts := list(dict.fromkeys(filter(None, (line.strip(" .") for line in lines))))[:count]):
+        answers = (line.strip(" .") for line in lines if not _REFUSAL.fullmatch(line))
+        if not (texts := list(dict.fromkeys(filter(None, answers)))[:count]):
             self._warn("gave", said)
         return [Reply(text, math.log(0.5) * rank) for rank, text in enumerate(texts, start=1)]
 

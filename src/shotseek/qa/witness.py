@@ -73,7 +73,8 @@ class Witness:
         def write(pictures: Sequence[Features]) -> NDArray[Any]:
             return np.array(self.reader.write(pictures, prompt, count, max_tokens), str)
 
-        written = self._recall(groups, (prompt, count, max_tokens), write, len, quoted)
+        task = prompt, count, max_tokens
+        written = self._recall(groups, ("plain", task) if self.is_remote else task, write, len, quoted)
         return [[Reply(text, float(score)) for text, score in replies.tolist()] for replies in written]
 
     def _recall(

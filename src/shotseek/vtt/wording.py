@@ -40,7 +40,7 @@ _STUTTER = re.compile(r"(\D+?)\1{4,}")
 
 def plain_sentence(reply: str) -> str:
     """The first sentence, with no preamble and no loop. Empty if the reply describes nothing."""
-    text = unnumbered(plain_reply(reply)).strip(' \n"“')
+    text = unnumbered(plain_reply(reply).replace("*", "")).strip(' \n"“')
     if _APOLOGY.match(text):
         return ""
     text = _END.split(_OPENING.sub("", text), maxsplit=1)[0]
