@@ -111,7 +111,9 @@ def test_a_refusal_is_no_answer(opened, video, question):
         "Sorry, we are closed",
         "I can't believe it",
         "I cannot identify the team, but its name is Lions",
+        "I can't identify people. The man wears red",
         "#1 Dad",
+        "*NSYNC",
         "2 * 3",
         "12. It is on the door",
     ],
@@ -152,6 +154,15 @@ def test_a_batch_never_answers_of_another_video_with_the_same_name(opened, tmp_p
     assert lengths("take 1.2", "take 1", "take1.3") == [5, 4, None]
     Image.fromarray(scene(0)).save("day3/C1.jpg")
     assert lengths("C1.mp4", "day2/C1.mp4", videos="day3") == [6, 3]
+
+
+def test_a_files_name_outranks_another_videos_id(opened, tmp_path):
+    for seconds in 1, 2:
+        write_video(tmp_path / f"{seconds}.mp4", [scene(0)] * seconds, rate=1)
+    (tmp_path / "ids.csv").write_text("id,path\n1,2.mp4\n2,1.mp4")
+    (tmp_path / "asked.csv").write_text("video,query\n1.mp4,a man\n1,a man")
+    (library := opened()).index(manifest=tmp_path / "ids.csv")
+    assert [each.windows[0][1] for each in library.moments_all(tmp_path / "asked.csv").results] == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -254,7 +265,9 @@ def mentioning(opened, video, monkeypatch):
         return [Passage(Frame(found, 0, 40.0), "Telescopes see far", "speech", True)]
 
     monkeypatch.setattr(Retriever, "passages", passages)
-    monkeypatch.setattr(answering, "presence", lambda asked, frames, *_: np.full(len(frames), -3.0))
+    monkeypatch.setattr(
+        answering, "presence", lambda asked, frames, *_, must_guess: np.full(len(frames), -3.0)
+    )
     with chat_server(lambda request: "A man with a telescope") as (url, _):
         library = opened(answerer="openai:any", endpoint=url)
         library.index(video)

@@ -266,7 +266,7 @@ def _finder(offered: Iterable[Path], videos: Mapping[str, Video]) -> Callable[[s
             files = indexed.get(stem, [])
             if stem in loose:
                 return best_fit(name, loose[stem], files)
-            if stem in videos and (stem == name or stem not in map(ids.get, files)):  # as from a manifest
+            if stem in videos and (stem == name or not files):  # an id from a manifest need not be its stem
                 return stem
             if files:
                 return ids[best_fit(name, (), files)]
