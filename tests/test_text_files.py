@@ -249,8 +249,20 @@ def test_a_row_may_hold_the_names_of_columns(saved):
 
 
 def test_a_cell_may_hold_a_json_list(saved):
-    (question,) = read_questions(saved("asked.csv", 'question,choices\nWho?,"[""a"", ""b""]"'))
-    assert question.choices == ("a", "b")
+    cell = '"[""a"", ""b""]"'
+    assert read_questions(saved("asked.csv", f"question,choices\nWho?,{cell}"))[0].choices == ("a", "b")
+    assert read_questions(saved("asked.csv", f"question,answers\nWho?,{cell}"))[0].answers == ("a", "b")
+    assert read_answers(saved("answers.csv", f"id,answers\n1,{cell}"))[0].answers == ("a", "b")
+    references = read_references(saved("captions.csv", f"id,caption\n1,{cell}\n2,[Music]"))
+    assert references == {"1": ["a", "b"], "2": ["[Music]"]}
+
+
+def test_a_sentences_language_is_no_part_of_its_id(saved):
+    text = "a#enc#0 one\na#zhc#0 two\na#enc2zh#0 three\na#de#1 four\ncat#shorts#0 five"
+    assert read_references(saved("captions.txt", text)) == {
+        "a": ["one", "two", "three", "four"],
+        "cat#shorts": ["five"],
+    }
 
 
 def test_a_question_a_line_may_be_zipped(saved):

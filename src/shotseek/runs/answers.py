@@ -180,7 +180,7 @@ def _reply(row: Row, number: int) -> Reply:
         raise row.error(f"this record has no answer. Fill in {' or '.join(_ANSWER_FIELDS)}.")
     # NExT-QA's predictions carry the right answer too, which must never stand in for a missing prediction.
     given = row.get("prediction") if row.has("prediction") else row.get(*_ANSWER_FIELDS)
-    listed = [] if given is None else given if isinstance(given, list) else [given]
+    listed = row.as_list(given)
     if any(isinstance(item, dict) for item in listed):
         answers = _ranked([Row(row.path, row.line, item) for item in listed])
     else:

@@ -17,7 +17,7 @@ _FIELDS_WANTED = f"an id ({', '.join(_ID_FIELDS)}) and a text ({', '.join(_TEXT_
 _RECORD_LISTS = ("sentences", "annotations")  # MSR-VTT's and COCO's
 
 _SUBTITLES = re.compile(r"\s*(WEBVTT|\d+\n[\d:,]+ --> )")
-_SUFFIX = re.compile(r"(?<=.)(?:#enc)?#\d+$")  # which numbers a video's sentences
+_SUFFIX = re.compile(r"(?<=.)(?:#(?:en|zh|[a-z]{2}(?=#))\w*+)?#\d+$")  # a sentence's language and number
 _NUMBER = re.compile(r"[-+]?(?:\d*(?P<point>[.,]))?\d+([eE][-+]?\d+)?%?")
 _ENOUGH_WHOLE_NUMBERS = 5  # fewer may be sentences such as "3 men sing"
 
@@ -74,7 +74,7 @@ def _from_record(row: Row) -> Iterator[_Sentence]:
         raise row.error("a record has no id. Give it one, as text or a whole number.")
     if str(row.get("status")).strip().lower() != "failed":
         texts = next(row.raw(name) for name in _TEXT_FIELDS if row.has(name))
-        yield from _from_texts(row.path, row.line, str(video), texts)
+        yield from _from_texts(row.path, row.line, str(video), row.as_list(texts) or texts)
 
 
 def _from_texts(path: PathLike, line: int, video: str, texts: object) -> Iterator[_Sentence]:

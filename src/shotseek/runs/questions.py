@@ -138,8 +138,8 @@ def _question(row: Row, number: int) -> Question:
         id, layout = f"{row.id(*VIDEO_FIELDS)}_{id}", "nextqa" if choices else "plain"
 
     given = row.get(*_ANSWER_FIELDS)
-    listed = [] if given is None else given if isinstance(given, list) else [given]
-    answers = [row.as_text(answer, "answer") for answer in listed + row.items("alternative_correct_answers")]
+    listed = row.as_list(given) + row.items("alternative_correct_answers")
+    answers = [row.as_text(answer, "answer") for answer in listed]
     choice = None
     if choices and answers:
         choice = place_of(answers[0], choices, is_index=layout == "nextqa" or isinstance(given, int))

@@ -64,13 +64,15 @@ class Row:
         return checked_id(self.path, self.line, self.required(*names))
 
     def items(self, *names: str) -> list[Any]:
-        value = self.get(*names)
-        if isinstance(value, str) and value.lstrip().startswith("["):  # a table's cell
-            with suppress(FormatError):
-                value = [item for _, item in json_values(self.path, value)]
+        value = self._decoded(self.get(*names))
         if not isinstance(value, list | None):
             raise self.error(f"{names[0]} must be a JSON list, not {value!r:.60}.")
         return value or []
+
+    def as_list(self, value: object) -> list[Any]:
+        """For a field that may hold one text or several. `[0, 1]` may be an answer's own text."""
+        value = self._decoded(value) if '"' in str(value) else value
+        return [] if value is None else value if isinstance(value, list) else [value]
 
     def as_text(self, value: object, what: str) -> str:
         if type(value) not in (str, int):
@@ -84,6 +86,13 @@ class Row:
 
     def error(self, problem: str) -> FormatError:
         return line_error(self.path, self.line, problem)
+
+    def _decoded(self, value: object) -> object:
+        """A table's cell has a list as text."""
+        if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip().endswith("]"):
+            with suppress(FormatError):
+                return [item for _, item in json_values(self.path, value)]
+        return value
 
 
 def checked_id(path: PathLike, line: int, id: str) -> str:
@@ -224,7 +233,8 @@ def _refuse_rows(path: PathLike, above: Iterable[tuple[int, str]], header: str, 
             continue
         filled = list(filter(None, (cell.strip(' "') for cell in line.split(delimiter))))
         if len(filled) > 1 and line.count(delimiter) >= gaps > 0 and not _TITLE_CELL.fullmatch(filled[0]):
-            raise line_error(path, number, "this row stands above the header. Move the header to the top.")
+            problem = "this row stands above the header. Move the header to the top, or remove a title."
+            raise line_error(path, number, problem)
 
 
 def _table_rows(
