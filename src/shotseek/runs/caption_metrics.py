@@ -38,7 +38,8 @@ def score_captions(
     split: Callable[[str], Words] = tokenise,
 ) -> CaptionScores:
     """Score one caption a video against its references. `split=str.split` takes text as tokenised."""
-    videos = [[split(text) for text in texts] for texts in with_references(captions, references)]
+    # Tuples, as the garbage collector would visit so many lists again and again.
+    videos = [[tuple(split(text)) for text in texts] for texts in with_references(captions, references)]
     if missing := [video for video in references if video not in captions]:
         message = f"No caption for {name_some(missing)}. The scores leave these videos out."
         warnings.warn(message, ShotseekWarning, stacklevel=2)

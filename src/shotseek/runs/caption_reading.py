@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from shotseek.errors import FormatError
 from shotseek.files import PathLike, line_error, numbered_lines, read_text
@@ -21,11 +20,8 @@ _SUFFIX = re.compile(r"(?<=.)(?:#(?:en|zh|[a-z]{2}(?=#))\w*+)?#\d+$")  # a sente
 _NUMBER = re.compile(r"[-+]?(?:\d*(?P<point>[.,]))?\d+([eE][-+]?\d+)?%?")
 _ENOUGH_WHOLE_NUMBERS = 5  # fewer may be sentences such as "3 men sing"
 
-
-class _Sentence(NamedTuple):
-    line: int
-    video: str
-    text: str
+_Sentence = tuple[int, str, str]
+"""A line, a video and a text. The garbage collector stops visiting a plain tuple, but not a named one."""
 
 
 def read_captions(path: PathLike) -> dict[str, str]:
@@ -78,11 +74,12 @@ def _from_record(row: Row) -> Iterator[_Sentence]:
 
 
 def _from_texts(path: PathLike, line: int, video: str, texts: object) -> Iterator[_Sentence]:
+    video = checked_id(path, line, video.strip())
     for item in texts if isinstance(texts, list) else [texts]:
         text = item.get("caption", item) if isinstance(item, dict) else item
         if not isinstance(text, str):
             raise line_error(path, line, f"{video} must have a sentence or a list of them, not {text!r:.60}.")
-        yield _Sentence(line, checked_id(path, line, video.strip()), sentence(text))
+        yield line, video, sentence(text)
 
 
 def _from_json(path: PathLike, text: str) -> Iterator[_Sentence]:
