@@ -44,7 +44,8 @@ def best_fit(name: str, offered: Sequence[Path], indexed: Sequence[Path]) -> Pat
     best, *others = sorted(dict.fromkeys([*offered, *indexed]), key=fit, reverse=True)
     if others and fit(others[0]) == fit(best):
         raise UsageError(f"Both {best} and {others[0]} could be {name}. Give more of its path, or its id.")
-    is_path = folders and folders[0] != "//"  # a stranger's file must not make us call a server
+    # A stranger's file must not make us call a server, which Windows names after // or /??/.
+    is_path = folders and {"//", "??"}.isdisjoint(folders[:2])
     sizes = {Path(file).stat().st_size for file in (name, best) if is_path and os.path.isfile(file)}  # noqa: PTH113
     if len(sizes) > 1:
         raise UsageError(f"{name} is another file than {best}. Index it, or name it with --videos.")
